@@ -1,0 +1,10 @@
+//! How far training error strays from true error.
+
+mod error;
+mod math;
+pub mod model;
+mod question;
+mod rng;
+
+pub use error::*;
+pub use question::*;
