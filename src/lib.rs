@@ -8,3 +8,8 @@ mod rng;
 
 pub use error::*;
 pub use question::*;
+mod backend;
+mod kernel;
+#[cfg(test)]
+mod testing;
+pub use backend::*;

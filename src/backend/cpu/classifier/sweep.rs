@@ -1,0 +1,203 @@
+//! Exact sweeps along one path, and the direction in which a blurred count falls.
+
+use super::{Sample, scoring};
+use crate::kernel::NO_SCORE;
+use crate::kernel::classifier::*;
+use crate::math::lanes::{self, Column, Floats, Ints, LANES, inlined, load, splat};
+use fearless_simd::prelude::*;
+
+/// The places along a path where an item turns wrong or right.
+#[derive(Default)]
+pub struct Events {
+    keys: Column,
+    /// ±(1 + multiplicity): the sign is the change in the population's errors.
+    changes: Column,
+    sorted: Vec<(f32, i32)>,
+    /// For each gap between keys: its start, its end, the errors in it and the population's.
+    gaps: [Vec<f32>; 4],
+}
+
+/// w·z for each item, where z is (1, −s) for a drawn sample, before its label's sign.
+#[inline(always)]
+fn margins<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, w: &[f32], margins: &mut Column) {
+    let (columns, w, start, gain) = match job.rows() {
+        Some(rows) => (&rows.inputs[..], w, 0.0, 1.0),
+        None => (&sample.columns[..job.model.dim], &w[1..], w[0], -1.0),
+    };
+    margins.clear();
+    margins.resize(sample.len.div_ceil(LANES), [start; LANES]);
+    for (part, margins) in margins.chunks_mut(256).enumerate() {
+        for (column, &weight) in columns.iter().zip(w) {
+            for (margin, x) in margins.iter_mut().zip(&column[part * 256..]) {
+                *margin = load(simd, x).mul_add(gain * weight, load(simd, margin)).to_array();
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn signs<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, group: usize) -> Floats<S> {
+    if job.is_noisy() { load(simd, &sample.columns[job.model.dim][group]) } else { splat(simd, 1.0) }
+}
+
+#[inline(always)]
+fn multiplicities<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, group: usize) -> Floats<S> {
+    if job.table.is_some() { load(simd, &sample.columns[0][group]) } else { splat(simd, 1.0) }
+}
+
+#[inline(always)]
+fn find_events<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, request: &Sweep, events: &mut Events) {
+    let (model, (w, g)) = (&job.model, request.vectors.split_at(job.model.coordinates()));
+    if model.is_perceptron() {
+        margins(simd, job, sample, w, &mut events.changes);
+        margins(simd, job, sample, g, &mut events.keys);
+        for (group, (key, change)) in events.keys.iter_mut().zip(&mut events.changes).enumerate() {
+            let now = load(simd, change).abs().max(1e-20).copysign(load(simd, change));
+            *key = lanes::acot_pi(-load(simd, key) / now).to_array();
+            *change = (multiplicities(simd, job, sample, group) + 1.0)
+                .copysign(now * signs(simd, job, sample, group))
+                .to_array();
+        }
+        return;
+    }
+    let (edge, groups) = (request.head.edge as usize, sample.len.div_ceil(LANES));
+    let (moving, is_lower) = (edge % model.dim, edge < model.upper_edges());
+    events.changes.resize(groups, [2.0; LANES]);
+    events.keys.clear();
+    events.keys.extend(sample.columns[moving].iter().map(|x| x.map(|x| if is_lower { 1.0 - x } else { x })));
+    for (axis, column) in sample.columns[..model.dim].iter().enumerate() {
+        let lower = if axis == moving && is_lower { 0.0 } else { model.lower_edge(w, axis) };
+        let upper = if axis == moving && !is_lower { 1.0 } else { w[model.upper_edges() + axis] };
+        for (key, x) in events.keys.iter_mut().zip(column) {
+            *key = (load(simd, x).simd_ge(lower) & load(simd, x).simd_le(upper))
+                .select(load(simd, key), splat(simd, NEVER))
+                .to_array();
+        }
+    }
+}
+
+/// Sorts the events by key: by counting into about one bucket each, then within the buckets.
+fn sort(events: &mut Events, len: usize) {
+    let all =
+        events.keys.as_flattened()[..len].iter().zip(events.changes.as_flattened()).filter(|event| *event.0 < NEVER);
+    let (mut ends, bucket) = (vec![0u32; len + 2], |key: f32| ((key * len as f32) as usize).min(len));
+    all.clone().for_each(|(&key, _)| ends[bucket(key) + 1] += 1);
+    let crowded = ends.iter().any(|&count| count > 32);
+    (0..=len).for_each(|index| ends[index + 1] += ends[index]);
+    let sorted = &mut events.sorted;
+    sorted.resize(ends[len + 1] as usize, (0.0, 0));
+    for (&key, &change) in all {
+        let end = &mut ends[bucket(key)];
+        sorted[*end as usize] = (key, change as i32);
+        *end += 1;
+    }
+    if crowded {
+        sorted
+            .chunk_by_mut(|a, b| bucket(a.0) == bucket(b.0))
+            .for_each(|bucket| bucket.sort_unstable_by(|a, b| a.0.total_cmp(&b.0)));
+        return;
+    }
+    for next in 1..sorted.len() {
+        let (event, mut place) = (sorted[next], next);
+        while place > 0 && sorted[place - 1].0 > event.0 {
+            sorted[place] = sorted[place - 1];
+            place -= 1;
+        }
+        sorted[place] = event;
+    }
+}
+
+#[inline(always)]
+pub fn sweep<S: Simd>(
+    simd: S,
+    job: &ClassifierJob,
+    sample: &Sample,
+    rule: &Scoring,
+    request: &Sweep,
+    events: &mut Events,
+) -> SweepOutcome {
+    find_events(simd, job, sample, request, events);
+    sort(events, sample.len);
+    let (model, head, len) = (&job.model, &request.head, events.sorted.len() + 1);
+    // What turns right along the path is wrong at its start.
+    let (mut count, mut population) = events
+        .sorted
+        .iter()
+        .fold((0, 0), |(count, rows), event| (count + (-event.1 - 1).max(0), rows + i32::from(event.1 < 0)));
+    events.gaps.iter_mut().for_each(|column| column.resize(len.next_multiple_of(LANES), 0.0));
+    let ([starts, ends, counts, populations], mut start) = (&mut events.gaps, 0.0);
+    ends[len..].fill(-1.0);
+    for (gap, &(key, change)) in events.sorted.iter().chain(&[(1.0, 0)]).enumerate() {
+        (starts[gap], ends[gap], counts[gap], populations[gap]) =
+            (start, key, f32::from_bits(count as u32), population as f32);
+        (start, count, population) = (key, count + change - change.signum(), population + change.signum());
+    }
+
+    let mut best = SweepOutcome { score: NO_SCORE, ..SweepOutcome::default() };
+    let (w, g) = request.vectors.split_at(model.coordinates());
+    for group in 0..len.div_ceil(LANES) {
+        let at = inlined(
+            #[inline(always)]
+            |column: &[f32]| Floats::from_slice(simd, &column[group * LANES..][..LANES]),
+        );
+        let (start, end, counts) = (at(starts), at(ends), at(counts).bitcast::<Ints<S>>());
+        for t in [start, end].into_iter().take(if job.table.is_some() { 1 } else { 2 }) {
+            let error = if job.table.is_some() {
+                at(populations) / sample.len as f32
+            } else if model.is_perceptron() {
+                let (sin, cos) = lanes::sin_cos_pi(t.max(0.0));
+                let across = cos * (cos * head.across[0] + sin * (2.0 * head.across[1])) + sin * sin * head.across[2];
+                lanes::acot_pi((cos * w[0] + sin * g[0]) / across.max(1e-24).sqrt()).mul_add(head.slope, head.offset)
+            } else {
+                t.mul_add(head.slope, head.offset).max(0.0)
+            };
+            for opposite in 0..=u32::from(model.is_perceptron()) {
+                let (counts, error) =
+                    if opposite == 1 { (-counts + job.samples as i32, -error + 1.0) } else { (counts, error) };
+                let scores = (end - start)
+                    .simd_gt(LEAST_GAP)
+                    .select(scoring::score(rule, counts.to_float(), error), splat(simd, NO_SCORE));
+                if scores.simd_gt(best.score).any_true() {
+                    let lane = scores.simd_eq(scores.reduce_max()).to_bitmask().trailing_zeros() as usize % LANES;
+                    let middle = (start[lane] + end[lane]) / 2.0;
+                    best = SweepOutcome {
+                        score: scores[lane],
+                        count: counts[lane],
+                        error: error[lane],
+                        end: t[lane],
+                        middle,
+                        opposite,
+                    };
+                }
+            }
+        }
+    }
+    best
+}
+
+#[inline(always)]
+pub fn pull<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, request: &Pull) -> Vec<f32> {
+    let mut shares = Column::new();
+    margins(simd, job, sample, &request.weight, &mut shares);
+    let columns = job.rows().map_or_else(|| &sample.columns[..job.model.dim], |rows| &rows.inputs);
+    let mut lengths = vec![[1.0; LANES]; shares.len()];
+    for column in columns.iter().filter(|_| job.table.is_none()) {
+        for (square, x) in lengths.iter_mut().zip(column) {
+            *square = load(simd, x).mul_add(load(simd, x), load(simd, square)).to_array();
+        }
+    }
+    for (group, (share, square)) in shares.iter_mut().zip(&lengths).enumerate() {
+        let shrink = splat(simd, 1.0) / load(simd, square).sqrt();
+        let near = load(simd, share) * shrink * request.head.bandwidth.recip();
+        let blur = near.mul_add(near, 1.0);
+        let weight =
+            (multiplicities(simd, job, sample, group) - request.head.expected) * signs(simd, job, sample, group);
+        *share = (weight * shrink / (blur * blur)).to_array();
+    }
+    let shares = &shares.as_flattened()[..sample.len];
+    let along = |column: &Column| lanes::dot(shares, &column.as_flattened()[..sample.len]) as f32;
+    match job.table {
+        Some(_) => columns.iter().map(along).collect(),
+        None => std::iter::once(shares.iter().sum()).chain(columns.iter().map(|column| -along(column))).collect(),
+    }
+}

@@ -1,0 +1,93 @@
+//! Sums the rows of a loss matrix that each trial draws.
+
+use crate::kernel::field::{FieldDraw, FieldJob};
+use crate::math::lanes::{Floats, LANES, splat, vectorized};
+use crate::math::matrix::Matrix;
+use crate::rng::pick_row;
+use fearless_simd::prelude::*;
+
+/// Columns whose sums are kept in registers.
+const WIDTH: usize = 8 * LANES;
+
+/// The rows that a trial draws, ascending, each with its multiplicity.
+fn drawn_rows(job: &FieldJob, rows: usize, trial: u64) -> Vec<(u32, f32)> {
+    let samples = job.source.samples();
+    let mut words = vec![0; samples.min(1 << 16)];
+    if samples == words.len() && 16 * samples < rows {
+        job.key.fill(trial, 0, 0, &mut words);
+        words.sort_unstable();
+        return words.iter().map(|&word| (pick_row(word, rows) as u32, 1.0)).collect();
+    }
+    let mut counts = vec![0u32; rows];
+    for first in (0..samples).step_by(words.len()) {
+        job.key.fill(trial, 0, first, &mut words);
+        words.iter().take(samples - first).for_each(|&word| counts[pick_row(word, rows)] += 1);
+    }
+    let (mut drawn, mut len) = (vec![(0, 0.0); rows.min(samples) + 1], 0);
+    for (row, count) in (0..).zip(counts) {
+        drawn[len] = (row, count as f32);
+        len += usize::from(count > 0);
+    }
+    drawn.truncate(len);
+    drawn
+}
+
+/// Z for every trial and candidate. All the trials pass over one block of the matrix while it is in cache.
+pub fn discrepancies(job: &FieldJob, matrix: &Matrix, errors: &[f32], draws: &[FieldDraw]) -> Vec<f32> {
+    let (rows, columns) = (matrix.rows(), matrix.columns);
+    let drawn: Vec<Vec<(u32, f32)>> = draws.iter().map(|draw| drawn_rows(job, rows, draw.trial)).collect();
+    let mut left: Vec<&[(u32, f32)]> = drawn.iter().map(Vec::as_slice).collect();
+    let block = (48 * rows / job.source.samples()).clamp(96, 1024);
+    let (mut totals, mut packed) = (vec![0.0; draws.len() * columns], vec![[0.0; WIDTH]; block]);
+    for first_row in (0..rows).step_by(block) {
+        let mut parts = Vec::new();
+        for left in &mut left {
+            let (part, rest) =
+                left.split_at(left.iter().take_while(|entry| (entry.0 as usize) < first_row + block).count());
+            parts.push((part, part.iter().map(|entry| entry.1).sum::<f32>()));
+            *left = rest;
+        }
+        let mut used = vec![false; block];
+        parts.iter().flat_map(|part| part.0).for_each(|entry| used[entry.0 as usize - first_row] = true);
+        let used: Vec<usize> = (0..block).filter(|&row| used[row]).collect();
+        for first in (0..columns).step_by(WIDTH) {
+            let width = WIDTH.min(columns - first);
+            vectorized!(simd => {
+                for &row in &used {
+                    let source = &matrix.values[(first_row + row) * columns + first..][..width];
+                    match source.first_chunk() {
+                        Some(whole) => packed[row] = *whole,
+                        None => packed[row][..width].copy_from_slice(source),
+                    }
+                }
+                for (&(part, samples), totals) in parts.iter().zip(totals.chunks_mut(columns)) {
+                    let sums = weighted_sum(simd, &packed, first_row, part);
+                    for ((total, sum), error) in totals[first..].iter_mut().zip(sums.as_flattened()).zip(&errors[first..]) {
+                        *total += sum - samples * error;
+                    }
+                }
+            });
+        }
+    }
+    totals.iter_mut().for_each(|total| *total *= job.per_root());
+    totals
+}
+
+#[inline(always)]
+fn weighted_sum<S: Simd>(
+    simd: S,
+    packed: &[[f32; WIDTH]],
+    first_row: usize,
+    drawn: &[(u32, f32)],
+) -> [[f32; LANES]; WIDTH / LANES] {
+    let mut sums = [splat(simd, 0.0); WIDTH / LANES];
+    for &(row, multiplicity) in drawn {
+        for (sum, losses) in sums.iter_mut().zip(packed[row as usize - first_row].as_chunks::<LANES>().0) {
+            *sum = Floats::load_array(simd, *losses).mul_add(multiplicity, *sum);
+        }
+    }
+    sums.map(
+        #[inline(always)]
+        |sum| sum.to_array(),
+    )
+}

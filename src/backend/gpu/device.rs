@@ -1,0 +1,230 @@
+//! Finds and opens adapters, and compiles kernels for them.
+
+use super::source::Shader;
+use crate::error::{Fault, Result, refuse};
+use serde::Serialize;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use wgpu::DeviceType;
+
+/// A GPU, or a program that imitates one.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Adapter {
+    /// The number that picks it.
+    pub index: usize,
+    /// Its name.
+    pub name: String,
+    /// Vulkan, Metal or Dx12.
+    pub api: String,
+    /// The driver and its version.
+    pub driver: String,
+    /// Whether it runs on the CPU, in which case its speed says nothing about a GPU's.
+    pub software: bool,
+}
+
+impl fmt::Display for Adapter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}{})", self.name, self.api, if self.software { ", software" } else { "" })
+    }
+}
+
+fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
+    // Validation layers and debug labels would slow the test builds and prove nothing about the release.
+    let descriptor = wgpu::InstanceDescriptor {
+        flags: wgpu::InstanceFlags::empty(),
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    };
+    let mut found = pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(wgpu::Backends::PRIMARY));
+    found.sort_by_key(|adapter| match adapter.get_info().device_type {
+        DeviceType::DiscreteGpu => 0,
+        DeviceType::Cpu => 2,
+        _ => 1,
+    });
+    let describe = |(index, adapter): (usize, wgpu::Adapter)| {
+        let info = adapter.get_info();
+        let (api, driver) = (format!("{:?}", info.backend), format!("{} {}", info.driver, info.driver_info));
+        (Adapter { index, name: info.name, api, driver, software: info.device_type == DeviceType::Cpu }, adapter)
+    };
+    found.into_iter().enumerate().map(describe).collect()
+}
+
+/// Every adapter, the most capable first.
+pub fn adapters() -> Vec<Adapter> {
+    enumerate().into_iter().map(|found| found.0).collect()
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub struct Gpu {
+    pub adapter: Adapter,
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    /// The first thing that went wrong since the last [`Gpu::shrink`].
+    fault: Arc<Mutex<Option<Fault>>>,
+    /// Batches and submissions are this many times smaller than usual.
+    shrinkage: AtomicUsize,
+    pipelines: Mutex<HashMap<String, wgpu::ComputePipeline>>,
+    compile_seconds: Mutex<f64>,
+    /// Set once the field kernels, and the classifier kernels, have passed a known-answer check.
+    pub trusted: [OnceLock<()>; 2],
+    #[cfg(test)]
+    sabotage: OnceLock<[&'static str; 2]>,
+}
+
+impl Gpu {
+    pub fn open(wanted: Option<&str>, allow_software: bool) -> Result<Self> {
+        let mut found = enumerate();
+        let picked = match wanted {
+            None => found.iter().position(|found| allow_software || !found.0.software),
+            Some(wanted) => {
+                let named =
+                    || found.iter().position(|found| found.0.name.to_lowercase().contains(&wanted.to_lowercase()));
+                let Some(index) =
+                    wanted.parse().ok().map_or_else(named, |index| (index < found.len()).then_some(index))
+                else {
+                    refuse!(
+                        "no adapter matches `--device {wanted}`; `clumpsim devices` lists the {} found",
+                        found.len()
+                    )
+                };
+                if found[index].0.software && !allow_software {
+                    refuse!("{} runs on the CPU; add `--backend gpu` to use it all the same", found[index].0);
+                }
+                Some(index)
+            }
+        };
+        let missing =
+            Fault::Unavailable("no Vulkan, Metal or DX12 adapter was found; `--backend cpu` needs none".into());
+        let (adapter, handle) = found.swap_remove(picked.ok_or(missing)?);
+        let descriptor = wgpu::DeviceDescriptor { required_limits: handle.limits(), ..Default::default() };
+        let (device, queue) = pollster::block_on(handle.request_device(&descriptor))
+            .map_err(|error| Fault::Unavailable(format!("{adapter}: {error}")))?;
+
+        let fault = Arc::new(Mutex::new(None));
+        let (on_error, on_loss) = (fault.clone(), fault.clone());
+        device.on_uncaptured_error(Arc::new(move |error| {
+            locked(&on_error).get_or_insert(match error {
+                wgpu::Error::OutOfMemory { .. } => Fault::OutOfMemory("an allocation failed".into()),
+                error => Fault::Refused(error.to_string()),
+            });
+        }));
+        device.set_device_lost_callback(move |reason, message| {
+            *locked(&on_loss) = Some(Fault::Lost(format!("{reason:?} {message}").trim().into()))
+        });
+        Ok(Self {
+            adapter,
+            device,
+            queue,
+            fault,
+            shrinkage: AtomicUsize::new(1),
+            pipelines: Mutex::default(),
+            compile_seconds: Mutex::default(),
+            trusted: Default::default(),
+            #[cfg(test)]
+            sabotage: OnceLock::new(),
+        })
+    }
+
+    /// Imitates a faulty driver, by compiling every kernel with one piece of text in place of another.
+    #[cfg(test)]
+    pub fn sabotage(&self, right: &'static str, wrong: &'static str) {
+        self.sabotage.get_or_init(|| [right, wrong]);
+    }
+
+    pub fn compile_seconds(&self) -> f64 {
+        *locked(&self.compile_seconds)
+    }
+
+    pub fn report(&self, fault: Fault) {
+        locked(&self.fault).get_or_insert(fault);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if locked(&self.fault).is_some() {
+            // A lost device first shows as refused commands, and says that it is lost only when polled.
+            drop(self.device.poll(wgpu::PollType::wait_indefinitely()));
+        }
+        locked(&self.fault).clone().map_or(Ok(()), |fault| Err(fault.into()))
+    }
+
+    /// Forgets the last fault and makes later work smaller. False once it is as small as it gets.
+    pub fn shrink(&self) -> bool {
+        *locked(&self.fault) = None;
+        self.shrinkage.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |by| (by < 256).then_some(4 * by)).is_ok()
+    }
+
+    /// The 32-bit words of buffer that a batch may take.
+    pub fn batch_words(&self) -> usize {
+        let usual = if self.adapter.software { 1 << 23 } else { 1 << 26 };
+        usual.min(self.binding_words()) / self.shrinkage.load(Ordering::Relaxed)
+    }
+
+    pub fn binding_words(&self) -> usize {
+        let limits = self.device.limits();
+        (limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 31) / 4) as usize
+    }
+
+    /// The inner-loop steps in one submission: about 100 ms of a laptop GPU, far inside any watchdog's patience.
+    pub fn submission_steps(&self) -> usize {
+        (if self.adapter.software { 1 << 27 } else { 1 << 31 }) / self.shrinkage.load(Ordering::Relaxed)
+    }
+
+    pub fn pipeline(&self, shader: &Shader) -> wgpu::ComputePipeline {
+        let compile = || {
+            let (start, text) = (std::time::Instant::now(), shader.text.as_str());
+            #[cfg(test)]
+            let text = self.sabotage.get().map_or(text.into(), |[right, wrong]| text.replace(right, wrong));
+            let descriptor = wgpu::ShaderModuleDescriptor {
+                label: Some(shader.name),
+                source: wgpu::ShaderSource::Wgsl(text.into()),
+            };
+            // SAFETY: each kernel's indices follow from the sizes that its buffers are made with, and its loops are
+            // counted. Run-time checks would triple the cost of the inner loops.
+            let module =
+                unsafe { self.device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) };
+            let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: Some(shader.name),
+                layout: None,
+                module: &module,
+                entry_point: None,
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    zero_initialize_workgroup_memory: false,
+                    ..Default::default()
+                },
+                cache: None,
+            });
+            *locked(&self.compile_seconds) += start.elapsed().as_secs_f64();
+            pipeline
+        };
+        shader
+            .pipeline
+            .get_or_init(|| locked(&self.pipelines).entry(shader.text.clone()).or_insert_with(compile).clone())
+            .clone()
+    }
+
+    /// A buffer of zeros. A failure is reported when results are next fetched.
+    pub fn zeros(&self, words: usize) -> wgpu::Buffer {
+        use wgpu::BufferUsages as Usage;
+        if words > self.binding_words() {
+            let most = self.binding_words() >> 18;
+            self.report(Fault::OutOfMemory(format!(
+                "a buffer of {} MiB is needed, and the adapter allows {most}",
+                words >> 18
+            )));
+        }
+        let usage = Usage::STORAGE | Usage::UNIFORM | Usage::COPY_SRC | Usage::COPY_DST;
+        let size = 4 * words.clamp(1, self.binding_words()) as u64;
+        self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+    }
+
+    pub fn upload<T: bytemuck::Pod>(&self, values: &[T]) -> wgpu::Buffer {
+        let buffer = self.zeros(size_of_val(values) / 4);
+        self.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(values));
+        buffer
+    }
+}

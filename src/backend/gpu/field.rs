@@ -1,0 +1,442 @@
+//! Real-valued fields on the GPU, many trials at a time.
+
+use super::source::{Preamble, Shader, THREADS, wgsl};
+use super::words::{self, Chunk};
+use super::work::Work;
+use super::{Gpu, word};
+use crate::error::Result;
+use crate::kernel::field::*;
+use crate::kernel::shader_struct;
+use crate::math::matrix::Matrix;
+use crate::math::{lanes, to_f32};
+use crate::model::{Activation, Labels, Shape, Sloped};
+use std::sync::Arc;
+use wgpu::Buffer;
+
+/// What `stages.wgsl` can do.
+const MULTIPLY: usize = 0;
+const ACCUMULATE: usize = 1;
+const PIN: usize = 2;
+const GATHER: usize = 3;
+
+shader_struct! {
+    /// Part p takes `span` samples from `first_sample` + p · `span` on, at `count` points from `first_point` on.
+    TotalsJob { parts: u32, span: u32, first_sample: u32, first_point: u32, count: u32 }
+}
+
+shader_struct! {
+    /// The middle axis goes from `len` to `rows`. One thread takes each of the `items`.
+    StageJob { kind: u32, items: u32, len: u32, rows: u32, inner: u32, blocks: u32, whole: u32, gain: f32 }
+}
+
+shader_struct! {
+    ReduceJob { cells: u32, tile: u32, tiles: u32, levels: u32, signs: [f32; 2], per_root: f32 }
+}
+
+struct Kernels {
+    words: Shader,
+    /// Turns words into a net's samples or into normal numbers.
+    draw: Shader,
+    totals: Shader,
+    probe: Shader,
+    stage: Shader,
+    reduce: Shader,
+}
+
+impl Kernels {
+    fn new(source: &Source) -> Self {
+        let plain = Shape { activation: Activation::Step, inputs: 1, units: 1, layered: false };
+        let (shape, teacher_units, rows) = match source {
+            Source::Net { net, .. } => match &net.labels {
+                Labels::Teacher { shape, .. } => (net.shape, shape.units, 0),
+                Labels::Table(table) => (net.shape, 0, table.len),
+            },
+            Source::Losses { losses, .. } => (plain, 0, losses.examples()),
+            Source::Normals(_) => (plain, 0, 0),
+        };
+        let counts = [
+            ("ACTIVATION", shape.activation as usize),
+            ("TANH", Activation::Tanh as usize),
+            ("LOGISTIC", Activation::Logistic as usize),
+            ("ERF", Activation::Erf as usize),
+            ("SOFTPLUS", Activation::Softplus as usize),
+            ("INPUTS", shape.inputs),
+            ("UNITS", shape.units),
+            ("WEIGHTS", shape.weights()),
+            ("TEACHER_UNITS", teacher_units),
+            ("ROWS", rows),
+        ];
+        let preamble = counts
+            .into_iter()
+            .fold(Preamble::default(), |preamble, (name, value)| preamble.count(name, value))
+            .flag("LAYERED", shape.layered)
+            .number("ERFC_RATE", lanes::ERFC_RATE)
+            .polynomial("erfc", &lanes::ERFC)
+            .declare::<Chunk>()
+            .declare::<TotalsJob>();
+        let stages = Preamble::default()
+            .count("MULTIPLY", MULTIPLY)
+            .count("ACCUMULATE", ACCUMULATE)
+            .count("PIN", PIN)
+            .declare::<StageJob>();
+        let is_net = matches!(source, Source::Net { .. });
+        Self {
+            words: words::shader(),
+            draw: preamble
+                .shader(THREADS, if is_net { wgsl!("field/net", "field/net_draw") } else { wgsl!("field/normals") }),
+            totals: preamble.shader(
+                THREADS,
+                if is_net {
+                    wgsl!("field/totals", "field/net", "field/net_totals")
+                } else {
+                    wgsl!("field/totals", "field/losses")
+                },
+            ),
+            probe: preamble.shader(THREADS, wgsl!("field/net", "field/net_probe")),
+            stage: stages.shader(THREADS, wgsl!("field/stages")),
+            reduce: Preamble::default()
+                .declare::<ReduceJob>()
+                .declare::<TileOutcome>()
+                .shader(THREADS, wgsl!("field/reduce")),
+        }
+    }
+}
+
+/// A job's kernels, and the data that all its batches share.
+pub struct FieldShaders {
+    gpu: Arc<Gpu>,
+    kernels: Kernels,
+    levels: Buffer,
+    /// A table's columns, or a teacher's weights and noise.
+    population: Buffer,
+    source_errors: Buffer,
+    /// A net's weights or a loss matrix, in slabs that fit a buffer, each with its number of points.
+    slabs: Vec<(usize, Buffer)>,
+    operands: Vec<Buffer>,
+    views: Vec<Buffer>,
+}
+
+impl FieldShaders {
+    pub fn new(gpu: Arc<Gpu>, job: &FieldJob) -> Result<Self> {
+        let (population, errors, slabs): (Vec<f32>, &[f32], _) = match &job.source {
+            Source::Net { net, weights, errors, .. } => {
+                let population = match &net.labels {
+                    Labels::Teacher { weights, noise, .. } => to_f32(&[&weights[..], &[*noise]].concat()),
+                    Labels::Table(table) => table
+                        .inputs
+                        .iter()
+                        .chain([&table.labels])
+                        .flat_map(|column| &column.as_flattened()[..table.len])
+                        .copied()
+                        .collect(),
+                };
+                let slabs = weights.values.chunks(gpu.binding_words() / weights.columns * weights.columns);
+                (population, errors, slabs.map(|slab| (slab.len() / weights.columns, gpu.upload(slab))).collect())
+            }
+            Source::Losses { losses, errors, .. } => (Vec::new(), errors, column_slabs(&gpu, &losses.matrix)),
+            Source::Normals(_) => (Vec::new(), &[], Vec::new()),
+        };
+        let operand = |stage: &Stage| match stage {
+            Stage::Multiply { matrix, .. } => gpu.upload(&matrix.values),
+            Stage::Pin { .. } => gpu.upload(&job.errors),
+            Stage::Accumulate { .. } => gpu.zeros(1),
+        };
+        let cells = |view: &View| {
+            (0..job.cells()).map(|i| [view.inverse[i], view.lift[i], job.errors[i], job.volumes[i]]).collect::<Vec<_>>()
+        };
+        let shaders = Self {
+            kernels: Kernels::new(&job.source),
+            levels: gpu.upload(&job.levels),
+            population: gpu.upload(&population),
+            source_errors: gpu.upload(errors),
+            slabs,
+            operands: job.stages.iter().map(operand).collect(),
+            views: job.views.iter().map(|view| gpu.upload(&cells(view))).collect(),
+            gpu: gpu.clone(),
+        };
+        gpu.check().map(|()| shaders)
+    }
+}
+
+fn column_slabs(gpu: &Gpu, matrix: &Matrix) -> Vec<(usize, Buffer)> {
+    let width = (gpu.binding_words().min(1 << 26) / matrix.rows()).max(1);
+    let slab = |first: usize| {
+        let count = width.min(matrix.columns - first);
+        let buffer = gpu.upload(
+            &matrix
+                .values
+                .chunks(matrix.columns)
+                .flat_map(|row| &row[first..first + count])
+                .copied()
+                .collect::<Vec<f32>>(),
+        );
+        // Frees the staging copy, which would otherwise double the matrix in memory.
+        let flushed = gpu.check().is_ok().then(|| gpu.queue.submit([])).flatten();
+        drop(gpu.device.poll(wgpu::PollType::Wait { submission_index: flushed, timeout: None }));
+        (count, buffer)
+    };
+    (0..matrix.columns).step_by(width).map(slab).collect()
+}
+
+pub struct GpuField<'a> {
+    gpu: &'a Gpu,
+    shaders: &'a FieldShaders,
+    job: &'a FieldJob,
+    work: Work<'a>,
+    chunks: Vec<Chunk>,
+    trials: Buffer,
+    samples: Buffer,
+    field: Buffer,
+}
+
+impl<'a> GpuField<'a> {
+    pub fn new(shaders: &'a FieldShaders, job: &'a FieldJob) -> Self {
+        let (gpu, none) = (&*shaders.gpu, || shaders.levels.clone());
+        Self {
+            gpu,
+            shaders,
+            job,
+            work: Work::new(gpu),
+            chunks: Vec::new(),
+            trials: none(),
+            samples: none(),
+            field: none(),
+        }
+    }
+
+    fn slots(&self) -> usize {
+        self.chunks[0].slots as usize
+    }
+
+    /// The random lanes of a sample, and the loop passes that one loss takes.
+    fn sizes(&self) -> (usize, usize) {
+        if let Source::Net { net, .. } = &self.job.source {
+            (net.shape.inputs + 1, net.shape.weights() + 2 * net.shape.units + 1)
+        } else {
+            (1, 1)
+        }
+    }
+
+    /// The samples that one thread sums, which keeps it within the 65,535 passes that some drivers allow, and the
+    /// threads that share a point, which give even one trial enough of them.
+    fn span_and_parts(&self) -> (usize, usize) {
+        let (source, span) = (&self.job.source, (16_384 / self.sizes().1).next_multiple_of(64).min(2048));
+        (span, source.samples().min(source.chunk()).div_ceil(span).min((1 << 18) / source.len()).max(1))
+    }
+
+    fn draw_chunk(&mut self, chunk: &Chunk) {
+        let (gpu, shaders, steps) = (self.gpu, self.shaders, 4 * self.sizes().1);
+        words::fill(gpu, &mut self.work, &shaders.kernels.words, &self.job.key, &self.trials, chunk, &self.samples);
+        if let Source::Net { .. } = self.job.source {
+            self.work.each(
+                &shaders.kernels.draw,
+                chunk.samples(),
+                steps,
+                &[&gpu.upload(&[*chunk]), &self.samples, &shaders.population],
+            );
+        }
+    }
+
+    /// Runs `stages.wgsl` on the field, for an output of `words`.
+    fn stage(&mut self, job: StageJob, operand: &Buffer, words: usize) -> Buffer {
+        let (after, steps) =
+            (self.gpu.zeros(words), if job.kind as usize <= ACCUMULATE { job.len as usize } else { 1 });
+        self.work.each(
+            &self.shaders.kernels.stage,
+            job.items as usize,
+            steps,
+            &[&self.gpu.upload(&[job]), operand, &self.field, &after],
+        );
+        after
+    }
+
+    fn sum_losses(&mut self) {
+        let (gpu, shaders, (span, parts), points) =
+            (self.gpu, self.shaders, self.span_and_parts(), self.job.source.len());
+        let (slots, steps) = (self.slots(), THREADS * self.sizes().1);
+        self.field = gpu.zeros(slots * parts * points);
+        for chunk in self.chunks.clone() {
+            if !self.job.given {
+                self.draw_chunk(&chunk);
+            }
+            let described = gpu.upload(&[chunk]);
+            for first_sample in (0..chunk.len).step_by(span * parts) {
+                let mut first_point = 0;
+                for (count, slab) in &shaders.slabs {
+                    let job = gpu.upload(&[TotalsJob {
+                        parts: word(parts),
+                        span: word(span),
+                        first_sample,
+                        first_point,
+                        count: word(*count),
+                    }]);
+                    let buffers = [&described, &job, &shaders.source_errors, &self.field, &self.samples, slab];
+                    self.work.groups(
+                        &shaders.kernels.totals,
+                        slots * parts * count.div_ceil(THREADS),
+                        steps * span.min(chunk.len as usize),
+                        &buffers,
+                    );
+                    first_point += word(*count);
+                }
+            }
+        }
+        let join = stage_job(MULTIPLY, slots * points, parts, 1, points);
+        self.field = self.stage(join, &gpu.upload(&vec![self.job.per_root(); parts]), slots * points);
+    }
+}
+
+fn stage_job(kind: usize, items: usize, len: usize, rows: usize, inner: usize) -> StageJob {
+    StageJob {
+        kind: word(kind),
+        items: word(items),
+        len: word(len),
+        rows: word(rows),
+        inner: word(inner),
+        blocks: 1,
+        whole: 0,
+        gain: 1.0,
+    }
+}
+
+impl FieldKernel for GpuField<'_> {
+    fn capacity(&self) -> usize {
+        let (source, arrays) = (&self.job.source, self.job.lens().into_iter().sum::<usize>());
+        let words =
+            source.samples().min(source.chunk()) * self.sizes().0 + source.len() * self.span_and_parts().1 + arrays;
+        (self.gpu.batch_words() / (words + (1 << 12))).max(1)
+    }
+
+    fn fill(&mut self, draws: &[FieldDraw]) -> Result<()> {
+        let (gpu, job, slots, (lanes, passes)) = (self.gpu, self.job, draws.len(), self.sizes());
+        let given = || draws.iter().map(|draw| &draw.given[..]);
+        self.trials = gpu.upload(&draws.iter().map(|draw| draw.trial).collect::<Vec<u64>>());
+        if let Source::Normals(count) = job.source {
+            self.chunks = Chunk::all(slots, 1, count, count, count);
+            let chunk = self.chunks[0];
+            self.samples = gpu.zeros(chunk.words());
+            self.field =
+                if job.given { gpu.upload(&given().collect::<Vec<_>>().concat()) } else { gpu.zeros(slots * count) };
+            self.draw_chunk(&chunk);
+            self.work.each(
+                &self.shaders.kernels.draw,
+                chunk.samples(),
+                4,
+                &[&gpu.upload(&[chunk]), &self.samples, &self.field],
+            );
+        } else {
+            self.chunks = Chunk::all(slots, lanes, job.source.samples(), job.source.chunk(), (8192 / passes).min(256));
+            self.samples = if job.given {
+                self.chunks[0].stride = self.chunks[0].len;
+                gpu.upload(&given().collect::<Vec<_>>().concat())
+            } else {
+                gpu.zeros(self.chunks[0].words())
+            };
+            self.sum_losses();
+        }
+        for ((stage, operand), lens) in job.stages.iter().zip(&self.shaders.operands).zip(job.lens().windows(2)) {
+            let words = slots * lens[1];
+            let described = match *stage {
+                Stage::Multiply { ref matrix, blocks, inner } => StageJob {
+                    blocks: word(blocks),
+                    ..stage_job(MULTIPLY, words, matrix.columns, matrix.rows() / blocks, inner)
+                },
+                Stage::Accumulate { len, inner, gain } => {
+                    StageJob { gain, ..stage_job(ACCUMULATE, words / len, len, 1, inner) }
+                }
+                Stage::Pin { whole } => StageJob { whole: word(whole), ..stage_job(PIN, words, lens[0], lens[0], 1) },
+            };
+            self.field = self.stage(described, operand, words);
+        }
+        gpu.check()
+    }
+
+    fn reduce(&mut self, view: usize) -> Result<Reduced> {
+        let (gpu, job, shaders) = (self.gpu, self.job, self.shaders);
+        let (tiles, levels) = (job.cells().div_ceil(job.tile()), job.levels.len());
+        let described = ReduceJob {
+            cells: word(job.cells()),
+            tile: word(job.tile()),
+            tiles: word(tiles),
+            levels: word(levels),
+            signs: job.signs(),
+            per_root: job.per_root(),
+        };
+        let items = self.slots() * tiles;
+        let (outcomes, volumes) = (gpu.zeros(items * size_of::<TileOutcome>() / 4), gpu.zeros(items * levels));
+        let buffers =
+            [&gpu.upload(&[described]), &self.field, &shaders.views[view], &shaders.levels, &outcomes, &volumes];
+        self.work.each(&shaders.kernels.reduce, items, 4 * job.tile(), &buffers);
+        let [outcomes, volumes] = self.work.fetch([&outcomes, &volumes])?;
+        Ok(Reduced { tiles: bytemuck::cast_slice(&outcomes).to_vec(), volumes: bytemuck::cast_vec(volumes) })
+    }
+
+    fn gather(&mut self, cells: &[u32]) -> Result<Vec<f32>> {
+        let items = self.slots() * cells.len();
+        let values =
+            self.stage(stage_job(GATHER, items, self.job.cells(), cells.len(), 1), &self.gpu.upload(cells), items);
+        self.work.fetch_as(&values)
+    }
+
+    fn probe(&mut self, probes: &[Probe]) -> Result<Vec<Sloped>> {
+        let (gpu, weights, passes) = (self.gpu, probes[0].weight.len(), self.sizes().1);
+        let slots = gpu.upload(&probes.iter().map(|probe| word(probe.slot)).collect::<Vec<u32>>());
+        let points = gpu.upload(&probes.iter().flat_map(|probe| &probe.weight).copied().collect::<Vec<f32>>());
+        let mut totals = vec![vec![0.0; weights + 1]; probes.len()];
+        for chunk in self.chunks.clone() {
+            if self.chunks.len() > 1 {
+                self.draw_chunk(&chunk);
+            }
+            let (spans, steps) = (chunk.spans as usize, 2 * passes * chunk.len.div_ceil(chunk.spans) as usize);
+            let sums = gpu.zeros(probes.len() * spans * (weights + 1));
+            self.work.each(
+                &self.shaders.kernels.probe,
+                probes.len() * spans,
+                steps,
+                &[&gpu.upload(&[chunk]), &self.samples, &slots, &points, &sums],
+            );
+            for (item, sums) in self.work.fetch_as::<f32>(&sums)?.chunks(weights + 1).enumerate() {
+                totals[item / spans].iter_mut().zip(sums).for_each(|(total, &sum)| *total += f64::from(sum));
+            }
+        }
+        Ok(totals.into_iter().map(|mut slope| Sloped { value: slope.pop().unwrap_or_default(), slope }).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Losses, Net};
+
+    #[test]
+    fn every_field_shader_is_valid() {
+        let on = |net: Result<Net>| Source::Net {
+            net: Arc::new(net.unwrap()),
+            samples: 1,
+            weights: Matrix::default(),
+            errors: Vec::new(),
+            side: 0,
+        };
+        let unit = Shape { activation: Activation::Tanh, inputs: 2, units: 1, layered: false };
+        let sources = [
+            on(Net::with_teacher(unit, [-1.0, 1.0], vec![1.0; 2], 0.1)),
+            on(Net::with_teacher(
+                Shape { activation: Activation::Softplus, units: 3, layered: true, ..unit },
+                [-1.0, 1.0],
+                vec![1.0; 6],
+                0.1,
+            )),
+            on(Net::on_table(Activation::Erf, None, [-1.0, 1.0], vec![vec![0.0, 1.0]], &[0.0, 1.0], true)),
+            Source::Losses {
+                losses: Arc::new(Losses::new(vec!["a".into()], vec![0.0, 1.0])),
+                samples: 1,
+                errors: Vec::new(),
+            },
+            Source::Normals(1),
+        ];
+        for source in sources {
+            let Kernels { words, draw, totals, probe, stage, reduce } = Kernels::new(&source);
+            [words, draw, totals, probe, stage, reduce].iter().for_each(Shader::validate);
+        }
+    }
+}
