@@ -13,3 +13,7 @@ mod kernel;
 #[cfg(test)]
 mod testing;
 pub use backend::*;
+mod case;
+mod engine;
+pub use case::*;
+pub use engine::*;
