@@ -17,3 +17,4 @@ mod case;
 mod engine;
 pub use case::*;
 pub use engine::*;
+pub mod theory;
