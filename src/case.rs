@@ -57,8 +57,8 @@ impl Case {
 
     /// Leaves out the question and the grid, so that cases which differ only there see the same training sets.
     pub(crate) fn key(&self) -> Key {
-        let size = self.model.rows().unwrap_or(self.model.dim());
-        Key::new(self.seed, &format!("{} {size} {}", self.model.family(), self.samples))
+        let (population, size) = self.model.rows().map_or((self.model.family(), self.model.dim()), |rows| ("table", rows));
+        Key::new(self.seed, &format!("{population} {size} {}", self.samples))
     }
 
     /// What a score must pass to exceed `level`. An exceedance is strict, and rounding must not turn a tie into one.

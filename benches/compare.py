@@ -1,0 +1,167 @@
+#!/usr/bin/env python3
+"""Times clumpsim beside its peers, checks that both found the same mean supremum, and prints Markdown tables.
+
+    compare.py headline   the three workloads, and the continuum search
+    compare.py sizes      the same against Numba, from 100 to a million samples and 64 to 4096 points an axis
+    compare.py data       loss matrices and tables, against NumPy
+    compare.py gpu        every kernel against the CPU, then the workloads against JAX on the same card
+
+It needs a built binary and the packages in benches/requirements.txt, and no network.
+"""
+
+import argparse
+import json
+import math
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import data_peers
+import peers
+
+HERE = Path(__file__).resolve().parent
+MODELS = {
+    "perceptron": "levels = [1.5, 2.0]\n[model.perceptron]\ndim = 2",
+    "orthant": "levels = [1.5, 2.0]\n[model.orthant]\ndim = 2",
+    "unit": "levels = [3.0, 4.0]\n[model.unit]\nteacher = [1.0, 0.5]\nnoise = 0.3",
+}
+
+
+@dataclass
+class Timing:
+    rate: float
+    mean_sup: float
+    trials: int
+    deviation: float = 0.0
+
+    @staticmethod
+    def of_peer(measured: dict[str, float]) -> "Timing":
+        return Timing(measured["trials_per_second"], measured["mean_sup"], int(measured["trials"]))
+
+
+@dataclass
+class Bench:
+    binary: Path
+    seconds: float
+    scratch: Path
+    disagreements: int = 0
+
+    def ours(self, config: str, *options: str) -> Timing:
+        """Runs ever more trials, until they take about the time allowed."""
+        trials = 4
+        while True:
+            folder = Path(tempfile.mkdtemp(dir=self.scratch))
+            (folder / "bench.toml").write_text(f'trials = {trials}\nsampler = "plain"\n{config}')
+            command = [str(self.binary), "run", str(folder / "bench.toml"), "--json", "--out", str(folder), *options]
+            case = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["cases"][0]
+            if case["seconds"] > self.seconds / 2:
+                deviation = case["mean_sup_std_error"] * math.sqrt(trials)
+                return Timing(trials / case["seconds"], case["mean_sup"], trials, deviation)
+            trials = 2 * math.ceil(trials * min(self.seconds / case["seconds"], 100) / 2)
+
+    def on_grid(self, workload: str, n: int, side: int, *options: str) -> Timing:
+        return self.ours(f'samples = {n}\nsupremum = "grid"\ngrid = {side}\n{MODELS[workload]}', *options)
+
+    def peer(self, workload: str, name: str, n: int, side: int) -> Timing:
+        sizes = [f"--samples={n}", f"--side={side}", f"--seconds={self.seconds}"]
+        command = [sys.executable, str(HERE / "peers.py"), workload, name, *sizes]
+        return Timing.of_peer(json.loads(subprocess.run(command, check=True, capture_output=True).stdout))
+
+    def row(self, workload: str, name: str, ours: Timing, theirs: Timing, slack: float | None = 0.0) -> str:
+        """`slack` allows for grids that differ. With None, ours searches more weights and may only be higher."""
+        allowed = 4 * ours.deviation * math.sqrt(1 / ours.trials + 1 / theirs.trials)
+        difference = ours.mean_sup - theirs.mean_sup
+        agrees = difference > -allowed if slack is None else abs(difference) < allowed + slack
+        self.disagreements += not agrees
+        rates = f"{ours.rate:,.1f} | {name} | {theirs.rate:,.1f} | {ours.rate / theirs.rate:,.1f}×"
+        return f"| {workload} | {rates} | {ours.mean_sup:.3f}, {theirs.mean_sup:.3f}{'' if agrees else ' DISAGREE'} |"
+
+    def against(self, workload: str, names: list[str], n: int, side: int, ours: Timing) -> Iterator[str]:
+        # The peers' meridians have fewer, uneven steps, which costs them a little of the supremum.
+        slack = 0.2 / math.sqrt(side) if workload == "perceptron" else 0.0
+        for name in names:
+            if (workload, name) != ("unit", "jax-count"):
+                theirs = self.peer(workload, name, n, side)
+                yield self.row(f"{workload}, n = {n:,}, {side}²", name, ours, theirs, slack)
+
+
+def headline(bench: Bench) -> Iterator[str]:
+    for workload, (n, side) in peers.SIZES.items():
+        ours = bench.on_grid(workload, n, side, "--backend=cpu")
+        yield from bench.against(workload, ["numba", "jax-count", "jax-dense"], n, side, ours)
+    ours = bench.ours(f"samples = 10000\n{MODELS['perceptron']}", "--backend=cpu")
+    theirs = bench.peer("perceptron", "numba", 10_000, 1024)
+    yield bench.row("perceptron, n = 10,000, continuum", "numba, 1024²", ours, theirs, None)
+
+
+def sizes(bench: Bench) -> Iterator[str]:
+    for workload in peers.SIZES:
+        for n in [100, 1000, 30_000, 1_000_000]:
+            for side in [64, 512, 4096]:
+                # Past this, one batch of the peer's takes over half a minute.
+                if n * side ** (2 if workload == "unit" else 1) <= (1e10 if workload == "unit" else 6e8):
+                    ours = bench.on_grid(workload, n, side, "--backend=cpu")
+                    yield from bench.against(workload, ["numba"], n, side, ours)
+
+
+def data(bench: Bench) -> Iterator[str]:
+    def fastest(matrix: peers.Array, n: int) -> Timing:
+        methods = [data_peers.multiply, data_peers.gather][: 2 if n < len(matrix) else 1]
+        timings = [Timing.of_peer(peers.measure(method(matrix, n), bench.seconds)) for method in methods]
+        return max(timings, key=lambda timing: timing.rate)
+
+    file = bench.scratch / "data.npy"
+    for rows, candidates in [(2000, 100), (10_000, 1000), (100_000, 10_000)]:
+        losses = data_peers.make_losses(file, rows, candidates)
+        for n in [rows // 100 * 5, rows]:
+            ours = bench.ours(f"samples = {n}\nlevels = [3.0]\nmodel.losses.file = '{file}'", "--backend=cpu")
+            yield bench.row(f"losses, {rows:,} × {candidates:,}, n = {n:,}", "NumPy", ours, fastest(losses, n))
+    model = f"levels = [1.5]\n[model.perceptron]\n[data]\nfile = '{file}'\nlabel = -1"
+    for n in [500, 10_000]:
+        table = data_peers.make_table(file, 10_000, 1)
+        ours = bench.ours(f"samples = {n}\n{model}", "--backend=cpu")
+        theirs = Timing.of_peer(peers.measure(data_peers.thresholds(table, n), bench.seconds))
+        yield bench.row(f"table, 10,000 × 1, n = {n:,}", "NumPy", ours, theirs)
+        table = data_peers.make_table(file, 10_000, 2)
+        theirs = fastest(data_peers.random_perceptrons(table, 64**2), n)
+        ours = bench.ours(f'samples = {n}\nsupremum = "grid"\ngrid = 64\n{model}', "--backend=cpu")
+        yield bench.row(f"table, 10,000 × 2, n = {n:,}, 64²", "NumPy", ours, theirs, 0.03)
+        ours = bench.ours(f"samples = {n}\n{model}", "--backend=cpu")
+        yield bench.row(f"table, 10,000 × 2, n = {n:,}, continuum", "NumPy, 64²", ours, theirs, None)
+
+
+def gpu(bench: Bench) -> Iterator[str]:
+    for workload, (n, side) in peers.SIZES.items():
+        ours = bench.on_grid(workload, n, side, "--backend=gpu")
+        on_cpu = bench.on_grid(workload, n, side, "--backend=cpu", "--threads=2")
+        yield bench.row(f"{workload}, n = {n:,}, {side}²", "our CPU, 2 threads", ours, on_cpu)
+        yield from bench.against(workload, ["jax-count", "jax-dense"], n, side, ours)
+    config = f"samples = 10000\n{MODELS['perceptron']}"
+    ours, on_cpu = bench.ours(config, "--backend=gpu"), bench.ours(config, "--backend=cpu", "--threads=2")
+    yield bench.row("perceptron, n = 10,000, continuum", "our CPU, 2 threads", ours, on_cpu)
+
+
+def main() -> None:
+    suites: dict[str, Callable[[Bench], Iterator[str]]] = {run.__name__: run for run in [headline, sizes, data, gpu]}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("suite", choices=suites, nargs="?", default="headline")
+    parser.add_argument("--binary", type=Path, default=HERE.parent / "target/release/clumpsim")
+    parser.add_argument("--seconds", type=float, default=3, help="for each timing")
+    args = parser.parse_args()
+    if args.suite == "gpu":
+        subprocess.run([str(args.binary), "devices", "--check"], check=True)
+        where = [sys.executable, "-c", "import jax; print('\\nJAX runs on', jax.devices()[0].device_kind, '\\n')"]
+        subprocess.run(where, check=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(args.binary, args.seconds, Path(scratch))
+        print("| Workload | clumpsim, trials/s | Peer | Peer, trials/s | Ratio | Mean suprema |\n" + "|---" * 6 + "|")
+        for row in suites[args.suite](bench):
+            print(row, flush=True)
+    sys.exit(1 if bench.disagreements else 0)
+
+
+if __name__ == "__main__":
+    main()
