@@ -101,8 +101,8 @@ def sizes(bench: Bench) -> Iterator[str]:
     for workload in peers.SIZES:
         for n in [100, 1000, 30_000, 1_000_000]:
             for side in [64, 512, 4096]:
-                # Past this, one batch of the peer's takes over half a minute.
-                if n * side ** (2 if workload == "unit" else 1) <= (1e10 if workload == "unit" else 6e8):
+                # Past these, the peer's set-up or one of its batches takes minutes.
+                if side <= 512 and n * side**2 <= 1e10 if workload == "unit" else n * side <= 6e8:
                     ours = bench.on_grid(workload, n, side, "--backend=cpu")
                     yield from bench.against(workload, ["numba"], n, side, ours)
 

@@ -20,13 +20,20 @@ const CASES: [(&str, &str); 18] = [
     ("perceptron in 100", "samples = 1000; model.perceptron.dim = 100"),
     ("orthants in 100", "samples = 1000; model.orthant.dim = 100"),
     ("unit", "samples = 200; model.unit = { teacher = [1, 0.5], noise = 0.3 }"),
-    ("hidden layer", "samples = 200; model.hidden = { units = 10, teacher = [[1, 0, 0, 0], [0, 1, 1, 0]], noise = 0.3 }"),
+    (
+        "hidden layer",
+        "samples = 200; model.hidden = { units = 10, teacher = [[1, 0, 0, 0], [0, 1, 1, 0]], noise = 0.3 }",
+    ),
     ("Gaussian sphere", "samples = 'gaussian'; model.perceptron.dim = 2"),
     ("loss matrix", "model.losses.file = 'configs/data/losses.csv'"),
 ];
 
 fn main() -> clumpsim::Result<()> {
-    let mut criterion = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1)).configure_from_args();
+    let mut criterion = Criterion::default()
+        .sample_size(10)
+        .warm_up_time(Duration::from_millis(300))
+        .measurement_time(Duration::from_secs(1))
+        .configure_from_args();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("one thread can be started");
     let gpu = Some(Backend::open(BackendChoice::Auto, None)?).filter(Backend::is_gpu);
     for backend in std::iter::once(Backend::cpu()).chain(gpu) {
@@ -35,9 +42,12 @@ fn main() -> clumpsim::Result<()> {
         group.throughput(Throughput::Elements(numbers.len() as u64));
         for (name, config) in CASES {
             let sampler = if config.contains("sampler") { "" } else { "sampler = 'plain'" };
-            let experiment = Config::parse(&format!("levels = [1.5, 2.0]; {sampler}; {config}").replace("; ", "\n"))?.resolve()?;
+            let experiment =
+                Config::parse(&format!("levels = [1.5, 2.0]; {sampler}; {config}").replace("; ", "\n"))?.resolve()?;
             let engine = Engine::new(&experiment.cases[0], &backend)?;
-            group.bench_function(name, |bencher| bencher.iter(|| pool.install(|| engine.run(&numbers).expect("the trials run"))));
+            group.bench_function(name, |bencher| {
+                bencher.iter(|| pool.install(|| engine.run(&numbers).expect("the trials run")))
+            });
         }
         group.finish();
     }

@@ -57,7 +57,8 @@ impl Case {
 
     /// Leaves out the question and the grid, so that cases which differ only there see the same training sets.
     pub(crate) fn key(&self) -> Key {
-        let (population, size) = self.model.rows().map_or((self.model.family(), self.model.dim()), |rows| ("table", rows));
+        let (population, size) =
+            self.model.rows().map_or((self.model.family(), self.model.dim()), |rows| ("table", rows));
         Key::new(self.seed, &format!("{population} {size} {}", self.samples))
     }
 

@@ -23,11 +23,11 @@ fn body(group: u32, thread: u32) {
     }
     workgroupBarrier();
 
-    let first = heads[place].first + f32(first_bin);
+    let first = heads[place].first;
     var before = 0;
     for (var index = span * SPAN + thread; index < min(chunk.len, (span + 1u) * SPAN); index += THREADS) {
         let sample = sample_at(row / page.count, index);
-        let bin = ceil(finish(raw_key(sample, place * LINE_LEN)) * page.steps - first);
+        let bin = ceil(finish(raw_key(sample, place * LINE_LEN)) * page.steps - first) - f32(first_bin);
         let change = select(1, -1, is_flipped(sample));
         before += i32(change < 0) + select(0, change, bin <= 0.0);
         if bin > 0.0 && bin < f32(bins) {

@@ -22,9 +22,9 @@ fn key_range(sample: u32) -> vec3<f32> {
     }
     let cosine = strip.lines[OUTER][0];
     let swing = sqrt(max(square - along * along, 0.0)) * strip.lines[OUTER][1];
-    let within = along * along >= square * cosine * cosine;
-    let most = select(along * cosine + swing, sqrt(square), within && along > 0.0);
-    let least = select(along * cosine - swing, -sqrt(square), within && along < 0.0);
+    // A sample that points into the strip, or straight away from it, is bounded by its length instead.
+    let most = max(along * cosine + swing, along / cosine);
+    let least = min(along * cosine - swing, along / cosine);
     return vec3(finish(most), finish(along), finish(least));
 }
 

@@ -28,7 +28,7 @@ struct Cell {
 struct Node {
     cell: Cell,
     strip: Strip,
-    /// How many ancestors it has.
+    /// How many lists of samples lie between the whole training set and its own.
     depth: usize,
     /// Whether a search with half the effort would have left it out.
     doubtful: bool,
@@ -128,11 +128,12 @@ impl SearchPlan {
             slopes: errors.map(|error| error.1 as f32),
             lines: lines.map(|line| line.map(|value| value as f32)),
         };
-        // Bins a quarter as wide as the strip add little to its slack. A lone line gets about one for each sample.
+        // Bins add to a strip's slack, so they are a quarter as wide as it, or narrower if the samples cost more than
+        // they do. A lone line gets about one for each sample.
         let wanted = if self.axes() == 0 {
             self.samples.max(64.0 / f64::from(strip.step))
         } else {
-            4.0 * errors[OUTER].1 / self.width(&strip)
+            (4.0 * errors[OUTER].1 / self.width(&strip)).max(self.samples / 8.0)
         };
         strip.bins = ((wanted * f64::from(strip.step)).min(MOST_STRIP_BINS as f64) as usize)
             .max(SEGMENTS)
@@ -199,10 +200,17 @@ pub struct Search<'a> {
     bounded: usize,
     asked: Vec<Node>,
     open: Vec<(Node, StripOutcome)>,
+    /// Strips narrower than `floor` wait until the wider ones are done, by when most of them are beaten.
+    waiting: Vec<(Node, StripOutcome)>,
+    floor: f64,
 }
 
 fn highest(scores: &[f32]) -> f32 {
     scores.iter().fold(NO_SCORE, |top, &score| if score > top { score } else { top })
+}
+
+fn by_promise(a: &(Node, StripOutcome), b: &(Node, StripOutcome)) -> std::cmp::Ordering {
+    highest(&a.1.seen).total_cmp(&highest(&b.1.seen))
 }
 
 impl<'a> Search<'a> {
@@ -218,6 +226,8 @@ impl<'a> Search<'a> {
             bounded: 0,
             asked: Vec::new(),
             open: Vec::new(),
+            waiting: Vec::new(),
+            floor: (0.5 / plan.samples).max(0.05 / plan.samples.sqrt()),
         }
     }
 
@@ -244,6 +254,12 @@ impl<'a> Search<'a> {
     fn branch(&mut self) -> Option<Scope> {
         let (plan, target) = (self.plan, self.best.score + self.tolerance);
         loop {
+            if self.open.is_empty() && self.asked.is_empty() {
+                self.floor /= 8.0;
+                let live = self.waiting.drain(..).filter(|(_, outcome)| highest(&outcome.bounds) > target);
+                self.open.extend(live.map(|(node, outcome)| (Node { depth: 0, ..node }, outcome)));
+                self.open.sort_unstable_by(by_promise);
+            }
             let (node, outcome) = self.open.last_mut()?;
             let live = |segment: usize| outcome.bounds.get(segment).is_some_and(|&bound| bound > target);
             let Some(top) =
@@ -313,14 +329,14 @@ impl<'a> Search<'a> {
             }
             self.sure = if node.doubtful { self.sure } else { self.sure.max(score) };
             if highest(&outcome.bounds) > self.best.score + self.tolerance {
-                self.open.push((node, *outcome));
+                let waits = node.depth > 0 && self.plan.axes() > 0 && self.plan.width(&node.strip) < self.floor;
+                (if waits { &mut self.waiting } else { &mut self.open }).push((node, *outcome));
             }
         }
         if before < roots {
             unsorted = if self.bounded == roots { 0 } else { self.open.len() };
         }
-        let promise = |(_, outcome): &(Node, StripOutcome)| highest(&outcome.seen);
-        self.open[unsorted..].sort_unstable_by(|a, b| promise(a).total_cmp(&promise(b)));
+        self.open[unsorted..].sort_unstable_by(by_promise);
         if self.bounded / self.plan.patience > before / self.plan.patience {
             self.tolerance = (4.0 * self.tolerance).min(LOOSEST);
         }

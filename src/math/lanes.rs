@@ -97,12 +97,30 @@ pub fn polynomial<S: Simd, const N: usize>(x: Floats<S>, coefficients: &[f32; N]
     sum
 }
 
-/// The angle, in half turns from 0 to 1, whose cotangent is `x`.
+/// The angles, in half turns from 0 to 1, whose cotangents are `x`.
+///
+/// Each step waits for the one before, so several groups at a time keep the processor far busier than one.
+#[inline(always)]
+pub fn acot_pi_each<S: Simd, const N: usize>(mut x: [Floats<S>; N]) -> [Floats<S>; N] {
+    let (mut reduced, mut square, mut sum) = (x, x, [splat(x[0].simd, ATAN[7]); N]);
+    for i in 0..N {
+        reduced[i] = (x[i].abs() - 1.0) / (x[i].abs() + 1.0);
+        square[i] = reduced[i] * reduced[i];
+    }
+    for &coefficient in ATAN[..7].iter().rev() {
+        for i in 0..N {
+            sum[i] = sum[i].mul_add(square[i], coefficient);
+        }
+    }
+    for i in 0..N {
+        x[i] = splat(x[i].simd, 0.5) - sum[i].mul_add(reduced[i], 0.25).copysign(x[i]);
+    }
+    x
+}
+
 #[inline(always)]
 pub fn acot_pi<S: Simd>(x: Floats<S>) -> Floats<S> {
-    let size = x.abs();
-    let reduced = (size - 1.0) / (size + 1.0);
-    splat(x.simd, 0.5) - polynomial(reduced * reduced, &ATAN).mul_add(reduced, 0.25).copysign(x)
+    acot_pi_each([x])[0]
 }
 
 /// sin πt and cos πt, for t from 0 to 1.

@@ -53,7 +53,7 @@ impl CaseRecord {
                 at.ln_ratio().map(from_ln),
                 theory.ln_refined.map(from_ln),
                 theory.ln_vapnik.map(|ln| if ln < 0.0 { from_ln(ln) } else { "1".into() }),
-                found.map(|found| {
+                found.filter(|found| found.mean_volume > 0.0).map(|found| {
                     estimate(Estimate { value: found.mean_volume, std_error: found.mean_volume_std_error })
                 }),
                 theory.mean_volume.map(number),

@@ -29,10 +29,10 @@ pub struct KernelCheck {
     pub passed: bool,
 }
 
-fn agree(first: &Trial, second: &Trial) -> bool {
+fn agree(first: &Trial, second: &Trial, tolerance: f64) -> bool {
     let volumes = first.volumes.iter().zip(&second.volumes).all(|(a, b)| (a - b).abs() <= 0.05 * a.max(*b));
     volumes
-        && (first.sup - second.sup).abs() < TOLERANCE
+        && (first.sup - second.sup).abs() < tolerance
         && (first.ln_weight - second.ln_weight).abs() < 10.0 * TOLERANCE
 }
 
@@ -42,10 +42,14 @@ fn compare(kernels: &str, case: &Case, backend: &Backend, trials: usize) -> Resu
     let mut differences: Vec<f64> =
         known.iter().zip(&found).map(|(known, found)| (known.sup - found.sup).abs()).collect();
     differences.sort_by(f64::total_cmp);
-    let (agreeing, median_difference) =
-        (known.iter().zip(&found).filter(|pair| agree(pair.0, pair.1)).count(), differences[trials / 2]);
-    let needed =
-        if engine.method().accuracy == Accuracy::LowerBound { trials / 2 } else { trials - trials.div_ceil(16) };
+    // Rounding sends a climb over a rough field another way, to another peak of about the same height.
+    let is_climb = engine.method().accuracy == Accuracy::LowerBound;
+    let tolerance = |known: &Trial| if is_climb && case.model.is_antipodal() { 0.05 * known.sup } else { TOLERANCE };
+    let (agreeing, median_difference) = (
+        known.iter().zip(&found).filter(|pair| agree(pair.0, pair.1, tolerance(pair.0))).count(),
+        differences[trials / 2],
+    );
+    let needed = if is_climb { trials / 2 } else { trials - trials.div_ceil(16) };
     Ok(KernelCheck { kernels: kernels.into(), trials, agreeing, median_difference, passed: agreeing >= needed })
 }
 

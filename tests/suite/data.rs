@@ -9,7 +9,10 @@ fn tied_rows() -> Vec<(f64, bool)> {
 }
 
 fn table_config(desk: &Desk, text: &str, model: &str) -> String {
-    format!("levels = [0.8, 1.2]; {model}; data = {{ file = '{}', label = 'class' }}", desk.write("table.csv", text).display())
+    format!(
+        "levels = [0.8, 1.2]; {model}; data = {{ file = '{}', label = 'class' }}",
+        desk.write("table.csv", text).display()
+    )
 }
 
 fn tied_config(desk: &Desk, names: [&str; 2]) -> String {
@@ -22,19 +25,35 @@ fn a_one_input_table_with_ties_equals_brute_force() {
     let (desk, rows) = (Desk::new(), tied_rows());
     let case = case(&tied_config(&desk, ["no", "yes"]));
     // A loss matrix of the same length draws the same rows, and its first column says which they are.
-    let numbered = desk.write("rows.csv", format!("row\n{}", (0..rows.len()).map(|row| format!("{row}\n")).collect::<String>()));
-    let drawer = Engine::new(&super::case(&format!("samples = 25; levels = [1]; model.losses = {{ file = '{}', columns = ['row'] }}", numbered.display())), &Backend::cpu()).unwrap();
-    let errors = |set: &[(f64, bool)], w: &[f64]| set.iter().filter(|(x, class)| (w[0] * x + w[1] >= 0.0) != (*class == rows[0].1)).count() as f64 / set.len() as f64;
+    let numbered =
+        desk.write("rows.csv", format!("row\n{}", (0..rows.len()).map(|row| format!("{row}\n")).collect::<String>()));
+    let drawer = Engine::new(
+        &super::case(&format!(
+            "samples = 25; levels = [1]; model.losses = {{ file = '{}', columns = ['row'] }}",
+            numbered.display()
+        )),
+        &Backend::cpu(),
+    )
+    .unwrap();
+    let errors = |set: &[(f64, bool)], w: &[f64]| {
+        set.iter().filter(|(x, class)| (w[0] * x + w[1] >= 0.0) != (*class == rows[0].1)).count() as f64
+            / set.len() as f64
+    };
     for backend in backends() {
         let engine = Engine::new(&case, &backend).unwrap();
         assert_eq!(engine.method().accuracy, clumpsim::Accuracy::Exact);
         for trial in engine.run(&(0..50).collect::<Vec<u64>>()).unwrap() {
-            let set: Vec<(f64, bool)> = drawer.training_set(trial.number).iter().map(|row| rows[row.0[0] as usize]).collect();
+            let set: Vec<(f64, bool)> =
+                drawer.training_set(trial.number).iter().map(|row| rows[row.0[0] as usize]).collect();
             let z = |w: &[f64]| 5.0 * (errors(&set, w) - errors(&rows, w));
-            let weights: Vec<[f64; 2]> = (0..12).flat_map(|step| [1.0, -1.0].map(|sign| [sign, -sign * (3e9 + 1e5 * (f64::from(step) - 0.5))])).collect();
+            let weights: Vec<[f64; 2]> = (0..12)
+                .flat_map(|step| [1.0, -1.0].map(|sign| [sign, -sign * (3e9 + 1e5 * (f64::from(step) - 0.5))]))
+                .collect();
             assert!((trial.sup - weights.iter().map(|w| z(w).abs()).fold(0.0, f64::max)).abs() < 1e-9, "{trial:?}");
             assert!((trial.sup - z(&trial.location).abs()).abs() < 1e-9, "{trial:?}");
-            let fit = weights.iter().min_by(|a, b| (errors(&set, *a), -errors(&rows, *a)).partial_cmp(&(errors(&set, *b), -errors(&rows, *b))).unwrap());
+            let fit = weights.iter().min_by(|a, b| {
+                (errors(&set, *a), -errors(&rows, *a)).partial_cmp(&(errors(&set, *b), -errors(&rows, *b))).unwrap()
+            });
             assert!((trial.erm_gap - z(fit.unwrap())).abs() < 1e-9);
         }
     }
@@ -51,8 +70,22 @@ fn the_scales_of_the_inputs_do_not_matter() {
     let desk = Desk::new();
     for model in ["model.perceptron.bias = true", "model.unit.activation = 'logistic'"] {
         let with = |scales: [f64; 2], shift: f64| {
-            let row = |i: i32| format!("{},{},{}\n", f64::from(i * 37 % 101) * scales[0] + shift, f64::from(i * i % 53) * scales[1], i32::from(i * 37 % 101 + i % 7 * 9 > 75));
-            let found = trials(&table_config(&desk, &format!("a,b,class\n{}", (0..150).map(row).collect::<String>()), &format!("samples = 60; {model}")), 60);
+            let row = |i: i32| {
+                format!(
+                    "{},{},{}\n",
+                    f64::from(i * 37 % 101) * scales[0] + shift,
+                    f64::from(i * i % 53) * scales[1],
+                    i32::from(i * 37 % 101 + i % 7 * 9 > 75)
+                )
+            };
+            let found = trials(
+                &table_config(
+                    &desk,
+                    &format!("a,b,class\n{}", (0..150).map(row).collect::<String>()),
+                    &format!("samples = 60; {model}"),
+                ),
+                60,
+            );
             found.iter().map(|trial| trial.sup).sum::<f64>()
         };
         assert_near(with([1e-7, 1e9], 1.0), with([1.0, 1.0], 0.0), 2e-3);
@@ -61,21 +94,32 @@ fn the_scales_of_the_inputs_do_not_matter() {
 
 #[test]
 fn a_net_on_a_table_equals_brute_force() {
-    let (desk, rows): (_, String) = (Desk::new(), (0..30).map(|row| format!("{},{}\n", row * row % 17, f64::from(row % 5) / 4.0)).collect());
+    let (desk, rows): (_, String) =
+        (Desk::new(), (0..30).map(|row| format!("{},{}\n", row * row % 17, f64::from(row % 5) / 4.0)).collect());
     let case = case(&table_config(&desk, &format!("x,class\n{rows}"), "samples = 45; model.unit.activation = 'tanh'"));
     for backend in backends() {
         let engine = Engine::new(&case, &backend).unwrap();
         for trial in engine.run(&[0, 1, 2]).unwrap() {
             let set = engine.training_set(trial.number);
             let z = |w: &[f64]| brute_force::statistic(&case, w, &set).unwrap().0.abs();
-            let on_grid = clumpsim::model::Mesh::cube(-3.0, 3.0, 121, 2).weights().iter().map(|w| z(w)).fold(0.0, f64::max);
-            assert!((trial.sup - z(&trial.location)).abs() < 1e-4 && trial.sup > on_grid - 1e-4, "{trial:?} against {on_grid}");
+            let on_grid =
+                clumpsim::model::Mesh::cube(-3.0, 3.0, 121, 2).weights().iter().map(|w| z(w)).fold(0.0, f64::max);
+            assert!(
+                (trial.sup - z(&trial.location)).abs() < 1e-4 && trial.sup > on_grid - 1e-4,
+                "{trial:?} against {on_grid}"
+            );
         }
     }
 }
 
 fn matrix_config(desk: &Desk, samples: u32, question: &str) -> String {
-    let row = |i: u32| (0..70).map(|k| format!("{}", if k == 3 { 0.5 } else { f64::from((i * (k + 3) + i * i) % 13) / 8.0 })).collect::<Vec<String>>().join(",") + "\n";
+    let row = |i: u32| {
+        (0..70)
+            .map(|k| format!("{}", if k == 3 { 0.5 } else { f64::from((i * (k + 3) + i * i) % 13) / 8.0 }))
+            .collect::<Vec<String>>()
+            .join(",")
+            + "\n"
+    };
     let header: Vec<String> = (0..70).map(|k| format!("m{k}")).collect();
     let file = desk.write("losses.csv", header.join(",") + "\n" + &(0..333).map(row).collect::<String>());
     format!("samples = {samples}; {question}; model.losses.file = '{}'", file.display())
@@ -84,7 +128,9 @@ fn matrix_config(desk: &Desk, samples: u32, question: &str) -> String {
 #[test]
 fn a_loss_matrix_equals_brute_force() {
     let desk = Desk::new();
-    for (samples, question) in [(7, "levels = [0.9]"), (5000, "levels = [2]; statistic = 'normalized'; sides = 'lower'")] {
+    for (samples, question) in
+        [(7, "levels = [0.9]"), (5000, "levels = [2]; statistic = 'normalized'; sides = 'lower'")]
+    {
         let case = case(&matrix_config(&desk, samples, question));
         let Model::Losses(losses) = &case.model else { panic!() };
         for backend in backends() {
@@ -92,10 +138,16 @@ fn a_loss_matrix_equals_brute_force() {
             for trial in engine.run(&(0..20).collect::<Vec<u64>>()).unwrap() {
                 let set = engine.training_set(trial.number);
                 let score = |k: usize| {
-                    let ((error, sigma), training) = (losses.moments(k), set.iter().map(|row| row.0[k]).sum::<f64>() / f64::from(samples));
-                    case.question.scale(error, sigma).map_or(f64::MIN, |scale| case.question.sides.excess(f64::from(samples).sqrt() * (training - error)) / scale)
+                    let ((error, sigma), training) =
+                        (losses.moments(k), set.iter().map(|row| row.0[k]).sum::<f64>() / f64::from(samples));
+                    case.question.scale(error, sigma).map_or(f64::MIN, |scale| {
+                        case.question.sides.excess(f64::from(samples).sqrt() * (training - error)) / scale
+                    })
                 };
-                assert!((trial.sup - (0..70).map(score).fold(f64::MIN, f64::max)).abs() < 1e-4 && (trial.sup - score(trial.location[0] as usize)).abs() < 1e-4);
+                assert!(
+                    (trial.sup - (0..70).map(score).fold(f64::MIN, f64::max)).abs() < 1e-4
+                        && (trial.sup - score(trial.location[0] as usize)).abs() < 1e-4
+                );
                 assert_eq!(trial.volumes[0], (0..70).filter(|&k| score(k) > case.levels[0]).count() as f64);
             }
         }
@@ -110,11 +162,16 @@ fn the_band_covers_every_candidate_at_once_as_often_as_it_claims() {
     let engine = Engine::new(&case(&format!("seed = 2; {config}")), &Backend::cpu()).unwrap();
     let is_covered = |trial: &u64| {
         let set = engine.training_set(*trial);
-        found.candidates.iter().enumerate().all(|(k, candidate)| (set.iter().map(|row| row.0[k]).sum::<f64>() / 200.0 - candidate.mean_loss).abs() <= candidate.band.unwrap())
+        found.candidates.iter().enumerate().all(|(k, candidate)| {
+            (set.iter().map(|row| row.0[k]).sum::<f64>() / 200.0 - candidate.mean_loss).abs() <= candidate.band.unwrap()
+        })
     };
     assert_meets(((0..2000).filter(is_covered).count() as f64 / 2000.0, 0.0051), (0.95, 0.0), "coverage");
     let theory = &found.levels[0].predictions;
-    assert!(theory.ln_harmonic_bound.unwrap() < simulated(&found, 0).ln_probability.unwrap() && theory.bundle_size.unwrap() >= 1.0);
+    assert!(
+        theory.ln_harmonic_bound.unwrap() < simulated(&found, 0).ln_probability.unwrap()
+            && theory.bundle_size.unwrap() >= 1.0
+    );
 }
 
 #[test]

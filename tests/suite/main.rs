@@ -24,7 +24,9 @@ include!("adapter.rs");
 
 /// Resolves a config whose lines are separated by semicolons.
 fn experiment(config: &str) -> Experiment {
-    Config::parse(&config.replace("; ", "\n")).and_then(|config| config.resolve()).unwrap_or_else(|error| panic!("{error}"))
+    Config::parse(&config.replace("; ", "\n"))
+        .and_then(|config| config.resolve())
+        .unwrap_or_else(|error| panic!("{error}"))
 }
 
 fn case(config: &str) -> Case {
@@ -32,7 +34,11 @@ fn case(config: &str) -> Case {
 }
 
 fn run_on(backend: &Backend, config: &str) -> CaseRecord {
-    Runner::new(backend.clone()).run(&experiment(config)).unwrap_or_else(|error| panic!("{config}: {error}")).cases.remove(0)
+    Runner::new(backend.clone())
+        .run(&experiment(config))
+        .unwrap_or_else(|error| panic!("{config}: {error}"))
+        .cases
+        .remove(0)
 }
 
 fn run(config: &str) -> CaseRecord {
@@ -50,7 +56,10 @@ fn simulated(case: &CaseRecord, level: usize) -> &Exceedance {
 /// Two values, each with its standard error, agree to within four of them combined.
 #[track_caller]
 fn assert_meets((value, error): (f64, f64), (other, other_error): (f64, f64), what: &str) {
-    assert!((value - other).abs() <= 4.0 * error.hypot(other_error), "{what}: {value:e} ± {error:e} against {other:e} ± {other_error:e}");
+    assert!(
+        (value - other).abs() <= 4.0 * error.hypot(other_error),
+        "{what}: {value:e} ± {error:e} against {other:e} ± {other_error:e}"
+    );
 }
 
 #[track_caller]
@@ -125,7 +134,11 @@ impl Desk {
     fn fails(&self, arguments: &str, status: i32, expected: &str) {
         let output = self.output(arguments);
         let message = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(status) && message.contains(expected) && output.stdout.is_empty(), "{arguments}: {} {message}", output.status);
+        assert!(
+            output.status.code() == Some(status) && message.contains(expected) && output.stdout.is_empty(),
+            "{arguments}: {} {message}",
+            output.status
+        );
     }
 }
 
@@ -137,7 +150,8 @@ fn numbers(mut record: Value) -> Value {
 
 /// Whether a program that a test needs is installed. Where it must be, its absence is a failure.
 fn has_program(name: &str, required_by: &str) -> bool {
-    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file());
+    let found =
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file());
     assert!(found || std::env::var_os(required_by).is_none(), "{name} is not installed");
     found
 }

@@ -9,26 +9,43 @@ fn references() -> Vec<Value> {
 fn config_of(reference: &Value) -> String {
     let levels: Vec<&Value> = reference["levels"].as_array().unwrap().iter().map(|level| &level["level"]).collect();
     let keys = ["model", "samples", "sides", "statistic"].map(|key| (key.to_owned(), reference[key].clone()));
-    format!("levels = {}\n{}", serde_json::json!(levels), toml::to_string(&Value::Object(keys.into_iter().collect())).unwrap())
+    format!(
+        "levels = {}\n{}",
+        serde_json::json!(levels),
+        toml::to_string(&Value::Object(keys.into_iter().collect())).unwrap()
+    )
 }
 
 /// Checks the cases that `wanted` picks, with `trials` on the CPU and `gpu_trials` on an adapter.
 fn check(wanted: impl Fn(&Value) -> bool, trials: u64, gpu_trials: u64) {
     let chosen: Vec<Value> = references().into_iter().filter(wanted).collect();
     assert!(!chosen.is_empty());
-    for (reference, backend) in chosen.iter().flat_map(|reference| backends().into_iter().map(move |backend| (reference, backend))) {
+    for (reference, backend) in
+        chosen.iter().flat_map(|reference| backends().into_iter().map(move |backend| (reference, backend)))
+    {
         let trials = if backend.is_gpu() { gpu_trials } else { trials };
-        let (found, what) = (run_on(&backend, &format!("trials = {trials}\n{}", config_of(reference))), format!("{} on {}", config_of(reference), backend.name()));
+        let (found, what) = (
+            run_on(&backend, &format!("trials = {trials}\n{}", config_of(reference))),
+            format!("{} on {}", config_of(reference), backend.name()),
+        );
         assert!(!found.execution.as_ref().unwrap().lower_bound);
         let number = |value: &Value| value.as_f64().unwrap();
         for (index, level) in reference["levels"].as_array().unwrap().iter().enumerate() {
             if found.levels[index].importance || number(&level["probability"]) * trials as f64 >= 25.0 {
                 let ours = simulated(&found, index);
-                assert_meets((ours.probability, ours.std_error), (number(&level["probability"]), number(&level["std_error"])), &what);
+                assert_meets(
+                    (ours.probability, ours.std_error),
+                    (number(&level["probability"]), number(&level["std_error"])),
+                    &what,
+                );
             }
         }
         if let (Some(mean), Some(summary)) = (reference["mean_sup"].as_f64(), &found.summary) {
-            assert_meets((summary.mean_sup, summary.mean_sup_std_error), (mean, number(&reference["mean_sup_std_error"])), &what);
+            assert_meets(
+                (summary.mean_sup, summary.mean_sup_std_error),
+                (mean, number(&reference["mean_sup_std_error"])),
+                &what,
+            );
         }
     }
 }
@@ -71,8 +88,13 @@ fn the_refined_theory_is_within_five_percent_of_the_gaussian_references_and_the_
 
 #[test]
 fn the_exact_laws_give_the_reference_values() {
-    for reference in references().iter().filter(|reference| reference["method"].as_str().unwrap().starts_with("exact")) {
-        for (level, known) in CaseRecord::predict(&case(&config_of(reference)), None).levels.iter().zip(reference["levels"].as_array().unwrap()) {
+    for reference in references().iter().filter(|reference| reference["method"].as_str().unwrap().starts_with("exact"))
+    {
+        for (level, known) in CaseRecord::predict(&case(&config_of(reference)), None)
+            .levels
+            .iter()
+            .zip(reference["levels"].as_array().unwrap())
+        {
             assert_near(level.predictions.refined.unwrap(), known["probability"].as_f64().unwrap(), 1e-5);
         }
     }

@@ -6,23 +6,47 @@ use proptest::sample::select;
 use proptest::test_runner::{Config as Settings, RngSeed};
 
 fn settings(cases: u32) -> Settings {
-    Settings { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 30, ..Settings::default() }
+    Settings {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 30,
+        ..Settings::default()
+    }
 }
 
 /// A line that is left out, ordinary or extreme.
 fn line(key: &'static str, values: &[&'static str]) -> impl Strategy<Value = String> + use<> {
-    prop::option::weighted(0.35, select(values.to_vec())).prop_map(move |value| value.map_or(String::new(), |value| format!("{key} = {value}")))
+    prop::option::weighted(0.35, select(values.to_vec()))
+        .prop_map(move |value| value.map_or(String::new(), |value| format!("{key} = {value}")))
 }
 
 fn configs() -> impl Strategy<Value = String> {
     let models = [
-        "perceptron.dim = 1", "perceptron.dim = 2", "perceptron = { dim = 1, noise = 0.4999 }", "perceptron.dim = 6", "perceptron.dim = 99999", "orthant.dim = [1, 2]", "orthant.dim = 5",
-        "rectangle.dim = 1", "rectangle.dim = 3", "rectangle.dim = 0", "unit.teacher = [0]", "unit.teacher = []", "unit = { teacher = [1], noise = 1e4, box = [0, 1e-6] }",
-        "unit = { activation = 'softplus', teacher = [1e4], box = [-1e4, 1e4] }", "unit = { teacher = [1], box = [3, -3] }", "hidden = { teacher = [[1], [2]], units = 0 }",
-        "hidden = { teacher = [[1], [2]], units = 3 }", "losses.file = 'configs/data/losses.csv'", "losses.file = 'configs'", "perceptron = {}\ndata = { file = 'configs/data/table.csv', label = -1, columns = [0] }",
+        "perceptron.dim = 1",
+        "perceptron.dim = 2",
+        "perceptron = { dim = 1, noise = 0.4999 }",
+        "perceptron.dim = 6",
+        "perceptron.dim = 99999",
+        "orthant.dim = [1, 2]",
+        "orthant.dim = 5",
+        "rectangle.dim = 1",
+        "rectangle.dim = 3",
+        "rectangle.dim = 0",
+        "unit.teacher = [0]",
+        "unit.teacher = []",
+        "unit = { teacher = [1], noise = 1e4, box = [0, 1e-6] }",
+        "unit = { activation = 'softplus', teacher = [1e4], box = [-1e4, 1e4] }",
+        "unit = { teacher = [1], box = [3, -3] }",
+        "hidden = { teacher = [[1], [2]], units = 0 }",
+        "hidden = { teacher = [[1], [2]], units = 3 }",
+        "losses.file = 'configs/data/losses.csv'",
+        "losses.file = 'configs'",
+        "perceptron = {}\ndata = { file = 'configs/data/table.csv', label = -1, columns = [0] }",
     ];
     let lines = (
-        select(vec!["1", "2", "17", "17", "40", "[3, 3]", "'gaussian'", "0", "1.5"]).prop_map(|samples| format!("samples = {samples}")),
+        select(vec!["1", "2", "17", "17", "40", "[3, 3]", "'gaussian'", "0", "1.5"])
+            .prop_map(|samples| format!("samples = {samples}")),
         line("levels", &["[1e-12]", "[1e15]", "[0.5, 3, 30]", "2", "[inf]", "[]"]),
         line("sides", &["'upper'", "'lower'"]),
         line("statistic", &["'normalized'", "'relative'"]),
@@ -34,7 +58,8 @@ fn configs() -> impl Strategy<Value = String> {
         line("clumps", &["true", "false"]),
         select(models.to_vec()).prop_map(|model| format!("model.{model}")),
     );
-    lines.prop_map(|(a, b, c, d, e, f, g, h, i, j, k)| ["trials = 3".into(), a, b, c, d, e, f, g, h, i, j, k].join("\n"))
+    lines
+        .prop_map(|(a, b, c, d, e, f, g, h, i, j, k)| ["trials = 3".into(), a, b, c, d, e, f, g, h, i, j, k].join("\n"))
 }
 
 proptest! {
@@ -89,11 +114,20 @@ fn an_unwritable_folder_is_found_before_the_work_starts() {
 fn a_full_disk_ends_the_run_cleanly_and_it_resumes_later() {
     let desk = Desk::with(ENDLESS);
     // A limit on file size makes writes fail part-way, as a full disk does.
-    let script = format!("trap '' XFSZ; ulimit -f 400; exec {} run a.toml --backend cpu --out o", env!("CARGO_BIN_EXE_clumpsim"));
+    let script = format!(
+        "trap '' XFSZ; ulimit -f 400; exec {} run a.toml --backend cpu --out o",
+        env!("CARGO_BIN_EXE_clumpsim")
+    );
     let output = Command::new("sh").args(["-c", &script]).current_dir(desk.path("")).output().unwrap();
-    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("trials-0.npy"), "{output:?}");
+    assert!(
+        output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("trials-0.npy"),
+        "{output:?}"
+    );
     desk.config("a.toml", &ENDLESS.replace("1e12", "9000"));
-    assert_eq!(numbers(desk.json("run a.toml --backend cpu --out o")), numbers(desk.json("run a.toml --backend cpu --out fresh")));
+    assert_eq!(
+        numbers(desk.json("run a.toml --backend cpu --out o")),
+        numbers(desk.json("run a.toml --backend cpu --out fresh"))
+    );
     let full = desk.command("predict a.toml").stdout(std::fs::File::create("/dev/full").unwrap()).output().unwrap();
     assert!(full.status.code() == Some(1) && String::from_utf8_lossy(&full.stderr).contains("standard output"));
 }
@@ -102,6 +136,13 @@ fn a_full_disk_ends_the_run_cleanly_and_it_resumes_later() {
 fn a_closed_pipe_ends_quietly_with_the_results_saved() {
     let (desk, (reader, writer)) = (Desk::with(&ENDLESS.replace("1e12", "100")), std::io::pipe().unwrap());
     drop(reader);
-    assert!(desk.command("run a.toml --out o").stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success());
+    assert!(
+        desk.command("run a.toml --out o")
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer)
+            .status()
+            .unwrap()
+            .success()
+    );
     assert!(clumpsim::load(desk.path("o")).unwrap().complete);
 }

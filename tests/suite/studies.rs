@@ -10,22 +10,33 @@ fn a_plan_finds_the_kolmogorov_smirnov_sample_size_and_its_inverse() {
     let number = |pointer: &str| plan.pointer(pointer).unwrap().as_f64().unwrap();
     assert_near(number("/samples"), 731.0, 0.02);
     assert!(number("/interval/0") <= number("/samples") && number("/samples") <= number("/interval/1"));
-    assert_meets((number("/confirmation/probability"), number("/confirmation/std_error")), (0.05, number("/confirmation/std_error")), "fresh trials");
-    assert!(number("/predictions/pch") == 733.0 && number("/predictions/vapnik") > 30_000.0 && desk.text("p/report.html").contains("<svg"));
+    assert_meets(
+        (number("/confirmation/probability"), number("/confirmation/std_error")),
+        (0.05, number("/confirmation/std_error")),
+        "fresh trials",
+    );
+    assert!(
+        number("/predictions/pch") == 733.0
+            && number("/predictions/vapnik") > 30_000.0
+            && desk.text("p/report.html").contains("<svg")
+    );
     assert_near(desk.json("plan a.toml --samples 731 --confidence 0.95")["epsilon"].as_f64().unwrap(), 0.05, 0.01);
 }
 
 #[test]
 fn a_plan_reaches_confidences_that_plain_sampling_cannot() {
-    let plan = Desk::with("trials = 5000; model.orthant.dim = 1").json("plan a.toml --samples 5000 --confidence 0.999999999");
+    let plan =
+        Desk::with("trials = 5000; model.orthant.dim = 1").json("plan a.toml --samples 5000 --confidence 0.999999999");
     assert_near(2.0 * clumpsim::theory::exact::ln_smirnov(5000, plan["epsilon"].as_f64().unwrap()).exp(), 1e-9, 0.1);
 }
 
 #[test]
 fn a_plan_says_when_it_is_a_lower_bound_or_outgrows_the_table() {
-    let text = Desk::with("trials = 400; model.perceptron.dim = 5").succeeds("plan a.toml --epsilon 0.4 --confidence 0.8");
+    let text =
+        Desk::with("trials = 400; model.perceptron.dim = 5").succeeds("plan a.toml --epsilon 0.4 --confidence 0.8");
     assert!(text.contains("takes at least") && text.contains("proved sufficient"), "{text}");
-    let text = Desk::new().succeeds(&format!("plan {} --epsilon 0.02 --confidence 0.9", in_repository("configs/losses.toml").display()));
+    let text = Desk::new()
+        .succeeds(&format!("plan {} --epsilon 0.02 --confidence 0.9", in_repository("configs/losses.toml").display()));
     assert!(text.contains("exceeds the table's 500 rows") && text.contains("Hoeffding"), "{text}");
 }
 
@@ -41,7 +52,18 @@ fn pickands_constant_is_one_on_a_line_and_as_recorded_in_the_plane() {
 fn validate_gives_every_claim_a_verdict_and_finds_the_talks_errors() {
     let desk = Desk::new();
     let validation = desk.json("validate --scale 0.03 --backend cpu --out v");
-    let verdict = |claim: &str| validation["claims"].as_array().unwrap().iter().find(|finding| finding["claim"].as_str().unwrap().contains(claim)).unwrap()["verdict"].clone();
-    assert_eq!([verdict("far tails"), verdict("Vapnik's bound"), verdict("harmonic mean")], ["fails", "holds", "holds after correction"]);
+    let verdict = |claim: &str| {
+        validation["claims"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|finding| finding["claim"].as_str().unwrap().contains(claim))
+            .unwrap()["verdict"]
+            .clone()
+    };
+    assert_eq!(
+        [verdict("far tails"), verdict("Vapnik's bound"), verdict("harmonic mean")],
+        ["fails", "holds", "holds after correction"]
+    );
     assert!(desk.text("v/report.html").contains("<svg"));
 }

@@ -81,7 +81,7 @@ fn strip_searches(
     let tolerance = TOLERANCE + 3e-7 * root / least_scale;
     let caution = if is_exact { 0.0 } else { CAUTION * case.effort.sqrt() };
     // Roots are the widest strips of which a fair share can be ruled out.
-    let slack = 0.65 + 0.35 * model.free_weights() as f64;
+    let slack = 0.55 + 0.3 * model.free_weights() as f64;
     let width = (1.5 * slack / root).max(if is_exact { 0.0 } else { 0.5 * (slack / caution).powi(2) });
     let sup = SearchPlan::new(model, samples, folded, width, tolerance, tolerance * least_scale / root / 8.0);
     let mut fit =

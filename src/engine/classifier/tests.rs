@@ -43,8 +43,13 @@ fn sphere_extremes(model: &Classifier, inputs: &[Vec<f64>], labels: &[bool]) -> 
             subset.get(row).map_or(0.0, |&item| inputs[item][axis])
         });
         let inverse = touched.clone().pseudo_inverse(1e-9).unwrap();
-        let teacher = nalgebra::DVector::from_fn(model.dim + 1, |axis, _| f64::from(axis == 0));
-        let projected: Vec<f64> = (&teacher - &inverse * (&touched * &teacher)).iter().copied().collect();
+        let project = |onto: &dyn Fn(usize) -> f64| {
+            let vector = nalgebra::DVector::from_fn(model.dim + 1, |axis, _| onto(axis));
+            (&vector - &inverse * (&touched * &vector)).iter().copied().collect::<Vec<f64>>()
+        };
+        // A face that lies in the equator is equally far from the teacher everywhere.
+        let nearest = Some(project(&|axis| f64::from(axis == 0))).filter(|w| norm(w) > 1e-6);
+        let projected = nearest.unwrap_or_else(|| project(&|axis| (1.0 + axis as f64).sin()));
         for signs in (0..1usize << subset.len()).filter(|_| norm(&projected) > 1e-6) {
             let away = &inverse
                 * nalgebra::DVector::from_fn(
@@ -114,13 +119,88 @@ fn check(model: Classifier, question: Question, cells: &[Vec<u8>], jitter: &[Vec
         kernel.load(&columns).unwrap();
         let trial = engine.measure(&mut *kernel, &[0]).unwrap().remove(0);
         let short = exact - trial.sup;
-        assert!((-1e-5..=engine.method.tolerance).contains(&short), "{}: {trial:?} against {exact}", backend.name());
+        assert!(
+            (-1e-5..=engine.method.tolerance).contains(&short),
+            "{}: {model:?} {question:?} {trial:?} against {exact}",
+            backend.name()
+        );
         assert!(
             (trial.erm_gap - (fewest - n as f64 * error) / (n as f64).sqrt()).abs() < 2e-3,
             "{}: gap {}",
             backend.name(),
             trial.erm_gap
         );
+    }
+}
+
+#[test]
+fn a_training_set_that_is_drawn_in_pieces_gives_the_same_trial() {
+    for (model, grid) in [
+        (Classifier::perceptron(2, 0.1), None),
+        (Classifier::perceptron(2, 0.0), Some(16)),
+        (Classifier::orthant(2), Some(40)),
+    ] {
+        let mut case = Case::new(Model::Classifier(model), Samples::Finite(40_000), vec![0.4]);
+        (case.grid, case.supremum) = (grid, if grid.is_some() { Supremum::Grid } else { Supremum::Continuum });
+        case.tilted_levels = case.levels.clone();
+        for backend in backends() {
+            let mut engine = ClassifierEngine::new(&case, model, 40_000, &backend).unwrap();
+            let held = engine.run(&[3]).unwrap().remove(0);
+            engine.kernels.job.chunk = 16_384;
+            let drawn = engine.run(&[3]).unwrap().remove(0);
+            assert!(
+                (held.sup - drawn.sup).abs() < engine.method.tolerance + 1e-9
+                    && (held.erm_gap - drawn.erm_gap).abs() < 0.02,
+                "{held:?} {drawn:?}"
+            );
+            assert_eq!((held.volumes, held.ln_weight), (drawn.volumes, drawn.ln_weight));
+        }
+    }
+}
+
+#[test]
+fn sweeps_and_pulls_equal_their_definitions() {
+    use crate::kernel::classifier::{Pull, PullHead, Sweep, SweepHead};
+    let (model, question) = (Classifier::perceptron(6, 0.1), Question::default());
+    let w = normalized(vec![0.3, 1.0, -0.5, 0.2, 0.0, 0.7, 0.1]);
+    let g = normalized(moved(&[1.0; 7], -w.iter().sum::<f64>(), &w));
+    for (backend, samples) in
+        backends().into_iter().flat_map(|backend| [64, 300].map(|samples| (backend.clone(), samples)))
+    {
+        let job = crate::testing::classifier_job(model, samples, &question);
+        let toward_right = |(x, y): Example| normalized(x).into_iter().map(|x| x * (2.0 * y - 1.0)).collect();
+        let points: Vec<Vec<f64>> =
+            CpuClassifier::training_set(&job, &Draw::plain(&model, 0)).into_iter().map(toward_right).collect();
+        let kernels = backend.classifier(job).unwrap();
+        let mut kernel = kernels.kernel();
+        kernel.draw(&[Draw::plain(&model, 0)]).unwrap();
+
+        let score = |angle: f64| {
+            let v = moved(&w.iter().map(|w| w * angle.cos()).collect::<Vec<f64>>(), angle.sin(), &g);
+            question
+                .classifier_statistic(
+                    points.iter().filter(|z| dot(z, &v) < 0.0).count() as f64,
+                    samples as f64,
+                    model.error(&v),
+                )
+                .abs()
+        };
+        let best = points
+            .iter()
+            .flat_map(|z| [-1e-9, 1e-9].map(|nudge| score((-dot(z, &w)).atan2(dot(z, &g)) + nudge)))
+            .fold(0.0, f64::max);
+        let across =
+            [dot(&w[1..], &w[1..]), dot(&w[1..], &g[1..]), dot(&g[1..], &g[1..])].map(|product| product as f32);
+        let sweep = Sweep {
+            head: SweepHead { slot: 0, edge: 0, offset: 0.1, slope: 0.8, across },
+            vectors: crate::math::to_f32(&[&w[..], &g].concat()),
+        };
+        assert!((f64::from(kernel.sweep(&kernels.job.scoring, &[sweep]).unwrap()[0].score) - best).abs() < 1e-4);
+
+        let expected =
+            points.iter().fold(vec![0.0; 7], |sum, z| moved(&sum, (1.0 + (dot(z, &w) / 0.2).powi(2)).powi(-2), z));
+        let pull = Pull { head: PullHead { slot: 0, bandwidth: 0.2, expected: 0.0 }, weight: crate::math::to_f32(&w) };
+        assert!(crate::math::distance(&to_f64(&kernel.pull(&[pull]).unwrap()), &expected) < 1e-3);
     }
 }
 

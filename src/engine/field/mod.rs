@@ -96,15 +96,16 @@ impl FieldEngine {
         let best = best_tile(tiles).score;
         let (apart, least) = match &self.mesh {
             Mesh::Product { axes, .. } => {
-                (4.0 * (axes[0][1] - axes[0][0]), best - 0.02 * axes.len().pow(2) as f32 * best.abs().max(0.2))
+                (2.5 * (axes[0][1] - axes[0][0]), best - 0.02 * axes.len().pow(2) as f32 * best.abs().max(0.2))
             }
             _ => (0.0, NO_SCORE),
         };
         let mut tiles: Vec<&TileOutcome> = tiles.iter().filter(|tile| tile.score > least).collect();
         tiles.sort_by(|a, b| b.score.total_cmp(&a.score));
-        let (mut seen, mut peaks): (Vec<Vec<f64>>, _) = (Vec::new(), Vec::new());
+        let (mut seen, mut peaks): (Vec<Vec<f64>>, Vec<Vec<f64>>) = (Vec::new(), Vec::new());
         for w in tiles.iter().map(|tile| self.mesh.weight(tile.cell as usize)) {
-            if seen.iter().all(|higher| distance(higher, &w) > apart) {
+            // A fine lattice shows the whole slope of one peak. A coarse one may hide a second on it.
+            if (if w.len() <= 2 { &seen } else { &peaks }).iter().all(|higher| distance(higher, &w) > apart) {
                 peaks.push(w.clone());
             }
             if peaks.len() == most {

@@ -24,7 +24,7 @@ pub fn draw(job: &ClassifierJob, draw: &Draw, first: usize, len: usize, sample: 
                 .take(len - first)
                 .for_each(|&word| multiplicities.as_flattened_mut()[pick_row(word, rows.len)] += 1.0);
         }
-        *sample = Sample { columns: vec![multiplicities], len: rows.len, base: 0 };
+        *sample = Sample { columns: vec![multiplicities], len: rows.len, ..Sample::default() };
         return;
     }
     sample.columns.resize(job.lanes(), Vec::new());

@@ -3,11 +3,12 @@
 //! Between two meridians, the m samples that cross a parallel do so in random order, so the count is a bridge of
 //! m unit steps. By reflection, it climbs A above one end and B above the other with probability under e^(−2AB/m).
 
-use super::geometry::{NO_KEYS, blocks, narrow, raw_keys, real};
+use super::geometry::{NO_KEYS, blocks, narrow, raw_keys};
+use super::glance::Reach;
 use super::lines::{Scanner, Scratch, accumulate, count, row_len};
 use super::{Sample, scoring};
 use crate::kernel::classifier::{CENTRE, ClassifierJob, Lines, OUTER, Pattern, Strip};
-use crate::math::lanes::{self, Floats, Ints, LANES, inlined, load, splat, vectorized};
+use crate::math::lanes::{self, Column, Floats, Ints, LANES, load, splat, vectorized};
 use fearless_simd::prelude::*;
 use std::f32::consts::PI;
 use std::ops::Range;
@@ -28,14 +29,47 @@ pub fn spacing(job: &ClassifierJob, lines: &Lines) -> Option<usize> {
     let room = |spacing: usize| vectorized!(simd => CLEARANCE * crossings(splat(simd, samples * spacing as f32 * turn / PI))[0]);
     let widest = (1..16)
         .map(|power| 1 << power)
-        .take_while(|&spacing| room(spacing) < 0.64 * samples && spacing < lines.count)
+        .take_while(|&spacing| room(spacing) < 0.8 * samples && spacing < lines.count)
         .last();
-    widest.filter(|_| !job.is_noisy())
+    // With fewer samples or wider steps, the bridges leave too little out to pay for themselves.
+    widest.filter(|&spacing| !job.is_noisy() && job.samples >= 2000 && spacing >= 4)
+}
+
+/// What the bridges of a case share, by group of bins.
+#[derive(Default)]
+pub struct Tables {
+    /// The expected errors, and the excess of errors that makes a score of 1, which is huge below the floor on σ.
+    points: Vec<[[f32; LANES]; 2]>,
+    /// The AB below which a bridge is filled in, for gaps of up to 1, 2, 4, … meridians.
+    rooms: Vec<Column>,
+}
+
+impl Tables {
+    #[inline(always)]
+    fn new<S: Simd>(simd: S, scanner: &Scanner, turn: f32, depth: usize) -> Self {
+        let (rule, mut tables) =
+            (&scanner.job.scoring, Self { points: Vec::new(), rooms: vec![Vec::new(); depth + 1] });
+        for group in 0..scanner.lines.bins.div_ceil(LANES) {
+            let [_, t, error] = scanner.points(simd, &scanner.lines.heads[0], group);
+            let unit = scoring::floored(rule, splat(simd, 1.0) / scoring::per_error(rule, error), error, error)
+                .abs()
+                .min(1e15);
+            tables.points.push([(error * rule.samples).to_array(), unit.to_array()]);
+            for (power, rooms) in tables.rooms.iter_mut().enumerate() {
+                rooms.push(
+                    (crossings(lanes::sin_cos_pi(t).0 * (rule.samples * (1 << power) as f32 * turn / PI)) * CLEARANCE)
+                        .to_array(),
+                );
+            }
+        }
+        tables
+    }
 }
 
 struct Fan<'a, 'b> {
     scanner: &'b mut Scanner<'a>,
     turn: f32,
+    tables: &'b Tables,
 }
 
 /// A meridian's counts, of which those in the current window are filled in.
@@ -52,7 +86,10 @@ pub fn scan(scanner: &mut Scanner, sample: &Sample, turn: f32, spacing: usize, s
     scratch.counts.resize((first.len() + depth) * len, 0);
     scratch.lists.resize(depth, Sample::default());
     let (counted, spare) = scratch.counts.split_at_mut(first.len() * len);
-    let mut fan = Fan { scanner, turn };
+    if scratch.fan.rooms.len() <= depth {
+        scratch.fan = vectorized!(simd => Tables::new(simd, scanner, turn, depth));
+    }
+    let mut fan = Fan { scanner, turn, tables: &scratch.fan };
     first.iter().zip(counted.chunks_mut(len)).for_each(|(&line, counts)| fan.count(sample, line, 0..groups, counts));
     let ends: Vec<Counted> =
         first.iter().zip(counted.chunks(len)).map(|(&line, counts)| Counted { line, counts }).collect();
@@ -118,25 +155,19 @@ impl Fan<'_, '_> {
     #[inline(always)]
     fn live<S: Simd>(&self, simd: S, ends: [Counted; 2], window: Range<usize>) -> Vec<Range<usize>> {
         let (lines, rule, threshold) = (self.scanner.lines, &self.scanner.job.scoring, self.scanner.threshold());
-        let at_equator = rule.samples * (ends[1].line - ends[0].line) as f32 * self.turn / PI;
+        let rooms =
+            &self.tables.rooms[(ends[1].line - ends[0].line).next_power_of_two().ilog2() as usize][window.clone()];
+        let [first, second] = ends.map(|end| &end.counts.as_chunks::<LANES>().0[window.clone()]);
         let mut runs: Vec<Range<usize>> = Vec::new();
-        for group in window {
-            let [_, t, error] = self.scanner.points(simd, &lines.heads[0], group);
-            let excess = inlined(
-                #[inline(always)]
-                |end: Counted| {
-                    error.mul_add(
-                        -rule.samples,
-                        Ints::from_slice(simd, &end.counts[group * LANES..][..LANES]).to_float::<Floats<S>>(),
-                    )
-                },
-            );
-            let (first, second, target) =
-                (excess(ends[0]), excess(ends[1]), splat(simd, threshold) / scoring::per_error(rule, error));
-            let room = crossings(lanes::sin_cos_pi(t).0 * at_equator) * CLEARANCE;
-            let upward = room - (target - first).max(0.0) * (target - second).max(0.0);
-            let downward = room - (target + first).max(0.0) * (target + second).max(0.0);
-            if scoring::floored(rule, scoring::sided(rule, upward, downward), error, error).simd_gt(0.0).any_true() {
+        for (((group, [expected, unit]), room), (first, second)) in
+            window.clone().zip(&self.tables.points[window]).zip(rooms).zip(first.iter().zip(second))
+        {
+            let first = Ints::load_array(simd, *first).to_float::<Floats<S>>() - load(simd, expected);
+            let second = Ints::load_array(simd, *second).to_float::<Floats<S>>() - load(simd, expected);
+            let target = load(simd, unit) * threshold;
+            let upward = (target - first).max(0.0) * (target - second).max(0.0);
+            let downward = (target + first).max(0.0) * (target + second).max(0.0);
+            if scoring::sided(rule, -upward, -downward).simd_gt(-load(simd, room)).any_true() {
                 match runs.last_mut() {
                     Some(run) if (group - run.end) * LANES * 4 < lines.bins => run.end = group + 1,
                     _ => runs.push(group..group + 1),
@@ -152,7 +183,7 @@ impl Fan<'_, '_> {
 fn fit<S: Simd>(simd: S, scanner: &mut Scanner, sample: &Sample) {
     let (model, lines, mut keys) = (&scanner.job.model, scanner.lines, NO_KEYS);
     let mut reach = sample.len as f32 / 32.0;
-    'closer: loop {
+    loop {
         let mut near = [Vec::new(), Vec::new()];
         for (group, (x, y)) in sample.columns[0].iter().zip(&sample.columns[1]).enumerate() {
             let square = load(simd, x).mul_add(load(simd, x), load(simd, y) * load(simd, y));
@@ -163,25 +194,26 @@ fn fit<S: Simd>(simd: S, scanner: &mut Scanner, sample: &Sample) {
                 }
             }
         }
-        let near = Sample { len: near[0].len(), columns: near.map(lanes::column).into(), base: 0 };
+        // Whole groups, padded with a sample that is among them already.
+        near.iter_mut().for_each(|column| {
+            column.resize(column.len().next_multiple_of(LANES), column.first().copied().unwrap_or(0.0))
+        });
+        let near = Sample { len: near[0].len(), columns: near.map(lanes::column).into(), ..Sample::default() };
+        let mut farthest = f32::MAX;
         for line in 0..lines.count {
-            let (mut most, mut least) = (f32::MIN, f32::MAX);
+            let (mut most, mut least) = (splat(simd, f32::MIN), splat(simd, f32::MAX));
             for block in blocks(&near) {
                 raw_keys(simd, model, &near, &block, lines.name(line), &mut keys);
-                for &key in &keys.as_flattened()[..real(&near, &block).len()] {
-                    (most, least) = (if key > most { key } else { most }, if key < least { key } else { least });
-                }
+                keys[..block.len()].iter().for_each(
+                    #[inline(always)]
+                    |key| (most, least) = (most.max(load(simd, key)), least.min(load(simd, key))),
+                );
             }
-            if most.min(-least) < reach && near.len < sample.len {
-                reach /= 4.0;
-                continue 'closer;
-            }
-            let bins = (lanes::acot_pi(lanes::ramp(simd).simd_eq(0.0).select(splat(simd, most), splat(simd, least)))
-                * lines.steps)
-                .ceil();
-            scanner.offer_fit(line, (bins[0] as usize).saturating_sub(1), 0, false);
-            scanner.offer_fit(line, bins[1] as usize, sample.len as i32, true);
+            farthest = farthest.min(most.reduce_max()).min(-least.reduce_min());
         }
-        return;
+        if farthest >= reach || reach == 0.0 {
+            return Reach(farthest).offer(simd, scanner);
+        }
+        reach = if near.len < sample.len { reach / 3.0 } else { 0.0 };
     }
 }

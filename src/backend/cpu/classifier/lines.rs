@@ -1,6 +1,7 @@
 //! Counts the errors along lines and scores them.
 
 use super::geometry::{BLOCK, NO_KEYS, blocks, finish, raw_keys, real};
+use super::glance::{Glance, Reach};
 use super::{Sample, fan, rows, scoring};
 use crate::kernel::NO_SCORE;
 use crate::kernel::classifier::*;
@@ -19,7 +20,11 @@ pub struct Scratch {
     pub counts: Vec<i32>,
     pub places: Vec<u32>,
     pub sorted: Vec<u32>,
+    /// Each bin's place when a line is laid across the lanes.
+    pub across: Vec<u32>,
     pub lists: Vec<Sample>,
+    pub fan: fan::Tables,
+    glance: Option<Box<Glance>>,
 }
 
 /// The length of a line's histogram, whose last group takes the samples that never enter.
@@ -57,13 +62,14 @@ pub fn for_bins<S: Simd>(
     window: Range<usize>,
     mut each: impl FnMut(Range<usize>, &[i32]),
 ) {
-    let (first, len) = (lines.heads[place].first + window.start as f32, window.len() as f32);
+    let (first, skipped, len) = (lines.heads[place].first, window.start as f32, window.len() as f32);
     let spare = ramp(simd) + window.len().next_multiple_of(LANES) as f32;
     let (mut keys, mut bins, name) = (NO_KEYS, [[0; LANES]; BLOCK], lines.name(place));
     for block in blocks(sample) {
         raw_keys(simd, &job.model, sample, &block, name, &mut keys);
-        for (bins, raw) in bins.iter_mut().zip(&keys[..block.len()]) {
-            let bin = (finish(simd, &job.model, raw) * lines.steps - first).ceil().max(0.0);
+        finish(simd, &job.model, &mut keys[..block.len()]);
+        for (bins, key) in bins.iter_mut().zip(&keys[..block.len()]) {
+            let bin = (lanes::load(simd, key).mul_add(lines.steps, -first).ceil() - skipped).max(0.0);
             *bins = bin.simd_lt(len).select(bin, spare).to_int::<Ints<S>>().to_array();
         }
         let samples = real(sample, &block);
@@ -98,8 +104,8 @@ pub fn count<S: Simd>(
                     .zip(signs)
                     .for_each(|(&bin, sign)| histogram[bin as usize] += (sign.to_bits() as i32 >> 31) | 1);
             } else {
-                let (groups, rest) = bins.as_chunks::<LANES>();
-                groups.iter().for_each(|group| group.iter().for_each(|&bin| histogram[bin as u32 as usize] += 1));
+                let (whole, rest) = bins.as_chunks::<4>();
+                whole.iter().for_each(|four| four.iter().for_each(|&bin| histogram[bin as u32 as usize] += 1));
                 rest.iter().for_each(|&bin| histogram[bin as usize] += 1);
             }
         },
@@ -156,34 +162,51 @@ impl<'a> Scanner<'a> {
     }
 
     /// The highest and the lowest Z on part of a line.
+    ///
+    /// With `ACROSS`, `counts` are a whole line's changes, and each lane holds one eighth of the line in turn. Their
+    /// running totals then need no shuffles.
     #[inline(always)]
-    pub fn extremes<S: Simd>(&self, simd: S, line: usize, first_group: usize, counts: &Counts) -> (f32, f32) {
+    pub fn extremes<S: Simd, const ACROSS: bool>(
+        &self,
+        simd: S,
+        line: usize,
+        first_group: usize,
+        counts: &Counts,
+    ) -> (f32, f32) {
         let (head, scoring) = (&self.lines.heads[line], &self.job.scoring);
         let per_bin = head.slope * scoring.samples / self.lines.steps;
-        let at_first = head.offset.mul_add(scoring.samples, head.first * per_bin);
-        let (mut bins, last) = (ramp(simd) + (first_group * LANES) as f32, (self.lines.bins - 1) as f32);
-        let (mut high, mut low) = (splat(simd, NO_SCORE), splat(simd, -NO_SCORE));
+        let (at_first, last) =
+            (head.offset.mul_add(scoring.samples, head.first * per_bin), (self.lines.bins - 1) as f32);
+        let mut bins =
+            if ACROSS { ramp(simd) * counts.len() as f32 } else { ramp(simd) + (first_group * LANES) as f32 };
+        let (mut high, mut low, mut total) = (splat(simd, NO_SCORE), splat(simd, -NO_SCORE), Ints::splat(simd, 0));
         for group in counts {
-            let excess = Ints::load_array(simd, *group).to_float::<Floats<S>>()
-                - bins.min(last).mul_add(per_bin, at_first).max(0.0);
+            total = if ACROSS { total + Ints::load_array(simd, *group) } else { Ints::load_array(simd, *group) };
+            let excess = total.to_float::<Floats<S>>() - bins.min(last).mul_add(per_bin, at_first).max(0.0);
             (high, low) = (high.max(excess), low.min(excess));
-            bins += LANES as f32;
+            bins += if ACROSS { 1.0 } else { LANES as f32 };
         }
-        (high.reduce_max() * scoring.per_root, low.reduce_min() * scoring.per_root)
+        let before: Floats<S> = if ACROSS { (prefix(total) - total).to_float() } else { splat(simd, 0.0) };
+        ((high + before).reduce_max() * scoring.per_root, (low + before).reduce_min() * scoring.per_root)
+    }
+
+    /// The best score of Z from `low` to `high`.
+    #[inline(always)]
+    pub fn sided(&self, high: f32, low: f32) -> f32 {
+        let counted = |side: u32, score: f32| if side != 0 { score } else { NO_SCORE };
+        counted(self.job.scoring.upper, high).max(counted(self.job.scoring.lower, -low))
     }
 
     /// Whether Z from `low` to `high` could change the scan, with room for rounding.
     pub fn matters(&self, high: f32, low: f32) -> bool {
-        let scoring = &self.job.scoring;
-        let threshold = self.threshold() - 1e-6 / scoring.per_root;
-        (scoring.upper != 0 && high > threshold) || (scoring.lower != 0 && -low > threshold)
+        self.sided(high, low) > self.threshold() - 1e-6 / self.job.scoring.per_root
     }
 
     /// Takes in the counts on part of a line.
     #[inline(always)]
     pub fn visit<S: Simd>(&mut self, simd: S, line: usize, first_group: usize, counts: &Counts) {
         let (high, low) = if self.job.scoring.goal == RAW {
-            self.extremes(simd, line, first_group, counts)
+            self.extremes::<S, false>(simd, line, first_group, counts)
         } else {
             (f32::MAX, f32::MIN)
         };
@@ -286,13 +309,30 @@ pub fn scan(
     /// Lines are shared among threads in runs of about this many steps.
     const RUN: usize = 1 << 23;
     let mut scanner = Scanner::new(job, lines, to_beat);
-    let scan_run = |run: Range<usize>, histogram: &mut Vec<i32>| {
-        let mut scanner = Scanner::new(job, lines, to_beat);
+    let glances = lines.fixed && job.model.geometry == Geometry::Sphere && job.scoring.is_plain() && !job.is_noisy();
+    let scan_run = |run: Range<usize>, scratch: &mut Scratch| {
+        let (mut scanner, histogram) = (Scanner::new(job, lines, to_beat), &mut scratch.counts);
+        let mut bounded: Vec<(f32, usize)> = run.map(|line| (f32::MAX, line)).collect();
         histogram.resize(row_len(lines.bins), 0);
-        vectorized!(simd => for line in run {
-            histogram.fill(0);
-            count(simd, job, sample, lines, line, 0..lines.bins, histogram);
-            scanner.visit_histogram(simd, line, histogram);
+        vectorized!(simd => {
+            if glances {
+                let (glance, mut least) = (scratch.glance.get_or_insert_with(|| Box::new(Glance::new(job.samples))), f32::MAX);
+                for (bound, line) in &mut bounded {
+                    let seen = glance.look(simd, &scanner, sample, *line);
+                    (*bound, least) = (seen.0, least.min(seen.1.0));
+                }
+                Reach(least).offer(simd, &mut scanner);
+                // The likeliest line goes first, to rule the others out.
+                let top = (0..bounded.len()).fold(0, |top, other| if bounded[other].0 > bounded[top].0 { other } else { top });
+                bounded.swap(0, top);
+            }
+            for (bound, line) in bounded {
+                if scanner.matters(bound, -bound) {
+                    histogram.fill(0);
+                    count(simd, job, sample, lines, line, 0..lines.bins, histogram);
+                    scanner.visit_histogram(simd, line, histogram);
+                }
+            }
         });
         scanner.scan
     };
@@ -300,11 +340,11 @@ pub fn scan(
     match (lines.pattern, fan::spacing(job, lines).filter(|_| !tilted)) {
         (Pattern::Nested { rows, .. }, _) => vectorized!(simd => rows::scan(simd, &mut scanner, sample, rows, scratch)),
         (Pattern::Fan { turn }, Some(spacing)) => fan::scan(&mut scanner, sample, turn, spacing, scratch),
-        _ if lines.count <= run => return scan_run(0..lines.count, &mut scratch.counts),
+        _ if lines.count <= run => return scan_run(0..lines.count, scratch),
         _ => {
             let runs = (0..lines.count).into_par_iter().step_by(run);
             let scans: Vec<Scan> =
-                runs.map(|first| scan_run(first..lines.count.min(first + run), &mut Vec::new())).collect();
+                runs.map(|first| scan_run(first..lines.count.min(first + run), &mut Scratch::default())).collect();
             scans.iter().for_each(|scan| scanner.scan.join(scan, 0));
         }
     }

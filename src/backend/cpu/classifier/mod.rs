@@ -3,6 +3,7 @@
 mod draw;
 mod fan;
 mod geometry;
+mod glance;
 mod lines;
 mod rows;
 mod scoring;
@@ -25,6 +26,8 @@ struct Sample {
     len: usize,
     /// The errors at a weight that holds none of these samples.
     base: i32,
+    /// Room for the keys that a list is picked by, kept because clearing it would cost more than a short list does.
+    keys: Option<Box<[geometry::Keys; 3]>>,
 }
 
 pub struct CpuClassifier<'a> {
@@ -131,7 +134,7 @@ impl ClassifierKernel for CpuClassifier<'_> {
     fn load(&mut self, columns: &[Vec<f32>]) -> Result<()> {
         let base = columns.get(self.job.model.dim).map_or(0, |signs| signs.iter().filter(|&&sign| sign < 0.0).count());
         let columns = columns.iter().map(|values| crate::math::lanes::column(values.iter().copied())).collect();
-        self.lists[0] = Sample { columns, len: self.job.samples, base: base as i32 };
+        self.lists[0] = Sample { columns, len: self.job.samples, base: base as i32, keys: None };
         Ok(())
     }
 

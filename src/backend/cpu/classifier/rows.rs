@@ -51,72 +51,109 @@ pub fn stack(lines: &Lines, histograms: &mut [i32]) {
     }
 }
 
+/// Sorts a group's samples by row, and leaves their bins in `scratch.sorted`. Returns where each row's end.
+#[inline(always)]
+fn sort_by_row<S: Simd>(
+    simd: S,
+    scanner: &Scanner,
+    sample: &Sample,
+    rows: usize,
+    group: usize,
+    scratch: &mut Scratch,
+) -> Vec<u32> {
+    let (mut ends, mut kept, bins) = (vec![0u32; rows + 1], 0, scanner.lines.bins);
+    scratch.places.resize(2 * sample.len, 0);
+    let entries = scratch.places.as_chunks_mut::<2>().0;
+    for_entries(
+        simd,
+        scanner.job,
+        sample,
+        scanner.lines,
+        group,
+        #[inline(always)]
+        |row, bin| {
+            entries[kept] = [row as u32, bin as u32];
+            kept += usize::from(bin < bins);
+        },
+    );
+    entries[..kept].iter().for_each(|entry| ends[entry[0] as usize + 1] += 1);
+    (0..rows).for_each(|row| ends[row + 1] += ends[row]);
+    scratch.sorted.resize(kept, 0);
+    for &[row, bin] in &entries[..kept] {
+        scratch.sorted[ends[row as usize] as usize] = bin;
+        ends[row as usize] += 1;
+    }
+    ends.truncate(rows);
+    ends
+}
+
+/// Examines a line whose changes are laid across the lanes.
+#[inline(always)]
+fn examine<S: Simd>(simd: S, scanner: &mut Scanner, line: usize, across: &[i32], counts: &mut [i32]) {
+    for (lane, counts) in counts.chunks_mut(across.len() / LANES).enumerate() {
+        counts.iter_mut().zip(across.as_chunks::<LANES>().0).for_each(|(count, group)| *count = group[lane]);
+    }
+    accumulate(simd, counts.as_chunks_mut().0);
+    scanner.examine(simd, line, 0, counts.as_chunks().0);
+}
+
 /// Scans nested lines. From one row to the next, Z rises by at most the samples gained and falls by at most the
 /// volume gained, so a row that cannot have reached the threshold is passed over.
 #[inline(always)]
 pub fn scan<S: Simd>(simd: S, scanner: &mut Scanner, sample: &Sample, rows: usize, scratch: &mut Scratch) {
-    let (job, lines) = (scanner.job, scanner.lines);
-    let (scoring, len, groups) = (&job.scoring, row_len(lines.bins), lines.bins.div_ceil(LANES));
-    scratch.counts.resize(2 * len, 0);
-    scratch.places.resize(2 * sample.len, 0);
-    scratch.sorted.resize(sample.len, 0);
-    let ((histogram, counts), entries) = (scratch.counts.split_at_mut(len), scratch.places.as_chunks_mut::<2>().0);
+    let (scoring, lines, lowest_level) = (&scanner.job.scoring, scanner.lines, scanner.job.levels[0]);
+    let (groups, root, is_plain) = (lines.bins.div_ceil(LANES), scoring.per_root.recip(), scoring.is_plain());
+    scratch.counts.resize(3 * groups * LANES, 0);
+    if scratch.across.len() != groups * LANES {
+        scratch.across =
+            (0..LANES).flat_map(|lane| (0..groups).map(move |step| (step * LANES + lane) as u32)).collect();
+    }
+    // The best row so far is only copied, since most are beaten before their best point is needed.
+    let (mut best_line, mut best) = (None, scanner.to_beat);
+    let rounding = 1e-6 * root;
     for group in 0..lines.count / rows {
-        // A counting sort of the samples' bins by row.
-        let (mut ends, mut kept) = (vec![0u32; rows + 1], 0);
-        for_entries(
-            simd,
-            job,
-            sample,
-            lines,
-            group,
-            #[inline(always)]
-            |row, bin| {
-                entries[kept] = [row as u32, bin as u32];
-                kept += usize::from(bin < lines.bins);
-            },
-        );
-        entries[..kept].iter().for_each(|entry| ends[entry[0] as usize + 1] += 1);
-        (0..rows).for_each(|row| ends[row + 1] += ends[row]);
-        for &[row, bin] in &entries[..kept] {
-            scratch.sorted[ends[row as usize] as usize] = bin;
-            ends[row as usize] += 1;
-        }
+        let ends = sort_by_row(simd, scanner, sample, rows, group, scratch);
+        let (histogram, rest) = scratch.counts.split_at_mut(groups * LANES);
+        let (best_histogram, counts) = rest.split_at_mut(groups * LANES);
         // A first look at a few rows finds a score to beat, which lets the second pass over more of them.
-        let glance = scoring.is_plain() && rows >= 256 && rows * lines.bins > 32 * kept;
-        for glancing in [true, false].into_iter().skip(usize::from(!glance)) {
+        let first_stride = (is_plain && rows >= 256 && rows * lines.bins > 32 * scratch.sorted.len())
+            .then(|| (rows / 16).next_power_of_two());
+        for stride in first_stride.into_iter().chain([1]) {
             histogram.fill(0);
             let (mut added, mut first_bin, mut high, mut low, mut slope) =
                 (0, lines.bins as u32, f32::MAX, f32::MIN, 0.0);
-            for (row, &end) in ends[..rows].iter().enumerate() {
-                let line = group * rows + row;
+            for (line, &end) in (group * rows..).zip(&ends) {
+                let earlier_first = first_bin;
                 for &bin in &scratch.sorted[added..end as usize] {
-                    histogram[bin as usize] += 1;
+                    histogram[scratch.across[bin as usize] as usize] += 1;
                     first_bin = first_bin.min(bin);
                 }
-                high += (end as usize - added) as f32 * scoring.per_root;
-                low -= (lines.heads[line].slope - slope) / scoring.per_root;
-                (added, slope) = (end as usize, lines.heads[line].slope);
-                if !glancing {
-                    scanner.offer_fit(line, (first_bin as usize).saturating_sub(1), 0, false);
+                // An empty box is at its largest just before a row takes in an earlier sample.
+                if first_bin < earlier_first && line > group * rows {
+                    scanner.offer_fit(line - 1, earlier_first as usize - 1, 0, false);
                 }
-                if (glancing && (rows - 1 - row) % (rows / 8) != 0) || !scanner.matters(high, low) {
+                high += (end as usize - added) as i32 as f32 * scoring.per_root;
+                low -= (lines.heads[line].slope - slope) * root;
+                (added, slope) = (end as usize, lines.heads[line].slope);
+                if scanner.sided(high, low) < best.min(lowest_level) - rounding || line & (stride - 1) != 0 {
                     continue;
                 }
-                counts.copy_from_slice(histogram);
-                let counts = &mut counts.as_chunks_mut().0[..groups];
-                accumulate(simd, counts);
-                if scoring.is_plain() {
-                    (high, low) = scanner.extremes(simd, line, 0, counts);
+                if is_plain {
+                    (high, low) = scanner.extremes::<S, true>(simd, line, 0, histogram.as_chunks().0);
+                    if scanner.sided(high, low) > best {
+                        (best_line, best) = (Some(line), scanner.sided(high, low));
+                        best_histogram.copy_from_slice(histogram);
+                    }
                 }
-                if glancing {
-                    let top =
-                        [(scoring.upper, high), (scoring.lower, -low)].map(|(side, z)| if side != 0 { z } else { 0.0 });
-                    scanner.to_beat = scanner.to_beat.max(top[0].max(top[1]) - 2e-6 / scoring.per_root);
-                } else if scanner.matters(high, low) {
-                    scanner.examine(simd, line, 0, counts);
+                if stride == 1 && scanner.sided(high, low) > lowest_level - rounding {
+                    examine(simd, scanner, line, histogram, counts);
                 }
             }
+            scanner.offer_fit((group + 1) * rows - 1, (first_bin as usize).saturating_sub(1), 0, false);
         }
+    }
+    if let Some(line) = best_line.filter(|_| best <= lowest_level - rounding) {
+        let (best_histogram, counts) = scratch.counts[groups * LANES..].split_at_mut(groups * LANES);
+        examine(simd, scanner, line, best_histogram, counts);
     }
 }

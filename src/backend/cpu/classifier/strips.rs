@@ -1,10 +1,10 @@
 //! Bounds the score over a strip, from histograms of its samples' earliest, middle and latest keys.
 
-use super::geometry::{BLOCK, NO_KEYS, blocks, finish, raw_range, real};
+use super::geometry::{BLOCK, Keys, NO_KEYS, blocks, finish, raw_range, real};
 use super::{Sample, scoring};
 use crate::kernel::NO_SCORE;
 use crate::kernel::classifier::*;
-use crate::math::lanes::{Floats, Ints, LANES, inlined, ramp, splat};
+use crate::math::lanes::{Floats, Ints, LANES, inlined, load, ramp, splat};
 use fearless_simd::prelude::*;
 
 /// Keys past the window go to one spare slot for each lane, so that their increments do not wait on each other.
@@ -14,18 +14,23 @@ const SLOTS: usize = MOST_STRIP_BINS + LANES;
 ///
 /// Bins are stored across segments first, so that prefix sums run down the lanes and need no shuffles.
 #[derive(Clone)]
-pub struct Histograms([[i32; SLOTS]; 3]);
+pub struct Histograms {
+    changes: [[i32; SLOTS]; 3],
+    /// One block's keys, and the slots that they fall in.
+    keys: [Keys; 3],
+    slots: [[[i32; LANES]; BLOCK]; 3],
+}
 
 impl Histograms {
     pub fn new() -> Self {
-        Self([[0; SLOTS]; 3])
+        Self { changes: [[0; SLOTS]; 3], keys: [NO_KEYS; 3], slots: [[[0; LANES]; BLOCK]; 3] }
     }
 
     pub fn join(&mut self, other: &Self) {
-        self.0
+        self.changes
             .as_flattened_mut()
             .iter_mut()
-            .zip(other.0.as_flattened())
+            .zip(other.changes.as_flattened())
             .for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
     }
 
@@ -33,15 +38,16 @@ impl Histograms {
     pub fn add<S: Simd>(&mut self, simd: S, job: &ClassifierJob, sample: &Sample, strip: &Strip) {
         let (per_segment, per_step) = (strip.bins as usize / SEGMENTS, strip.step.recip());
         let spare = ramp(simd).to_int::<Ints<S>>() + MOST_STRIP_BINS as i32;
-        let (mut keys, mut slots) = ([NO_KEYS; 3], [[[0; LANES]; BLOCK]; 3]);
-        self.0.iter_mut().for_each(|histogram| histogram[0] += sample.base);
+        let (keys, slots) = (&mut self.keys, &mut self.slots);
+        self.changes.iter_mut().for_each(|histogram| histogram[0] += sample.base);
         for block in blocks(sample) {
-            raw_range(simd, &job.model, sample, &block, strip, &mut keys);
+            raw_range(simd, &job.model, sample, &block, strip, keys);
             for line in [OUTER, CENTRE, INNER] {
                 // A sample is in for the whole of a bin only after the one that holds its latest key.
                 let delay = f32::from(line == INNER);
-                for (slot, raw) in slots[line].iter_mut().zip(&keys[line][..block.len()]) {
-                    let place = (finish(simd, &job.model, raw) - strip.start).mul_add(per_step, delay);
+                finish(simd, &job.model, &mut keys[line][..block.len()]);
+                for (slot, key) in slots[line].iter_mut().zip(&keys[line][..block.len()]) {
+                    let place = (load(simd, key) - strip.start).mul_add(per_step, delay);
                     let bin: Ints<S> = place.max(0.0).min(strip.bins as f32).to_int();
                     let across = ((bin & (per_segment as i32 - 1)) << SEGMENTS.ilog2()) | (bin >> per_segment.ilog2());
                     *slot = bin.simd_lt(strip.bins as i32).select(across, spare).to_array();
@@ -50,7 +56,7 @@ impl Histograms {
             let samples = real(sample, &block);
             let [earliest, middle, latest] =
                 [OUTER, CENTRE, INNER].map(|line| &slots[line].as_flattened()[..samples.len()]);
-            let ([most, centre, fewest], each) = (&mut self.0, earliest.iter().zip(middle).zip(latest));
+            let ([most, centre, fewest], each) = (&mut self.changes, earliest.iter().zip(middle).zip(latest));
             let mut add = inlined(
                 #[inline(always)]
                 |to_most: i32, to_centre: i32, to_fewest: i32, sign: i32| {
@@ -81,7 +87,7 @@ impl Histograms {
         for half in 0..SEGMENTS / LANES {
             let at = |row: usize| row * SEGMENTS + half * LANES..row * SEGMENTS + (half + 1) * LANES;
             let mut counts = [Ints::splat(simd, 0); 3];
-            for ((count, histogram), before) in counts.iter_mut().zip(&self.0).zip(&mut before) {
+            for ((count, histogram), before) in counts.iter_mut().zip(&self.changes).zip(&mut before) {
                 for row in 0..per_segment {
                     *count += Ints::from_slice(simd, &histogram[at(row)]);
                 }
@@ -92,7 +98,7 @@ impl Histograms {
             let (mut bin, mut best_bin, mut best_count) =
                 ((ramp(simd) + (half * LANES) as f32) * per_segment as f32, seen, counts[CENTRE]);
             for row in 0..per_segment {
-                for (count, histogram) in counts.iter_mut().zip(&mut self.0) {
+                for (count, histogram) in counts.iter_mut().zip(&mut self.changes) {
                     *count += Ints::from_slice(simd, &histogram[at(row)]);
                     histogram[at(row)].fill(0);
                 }
