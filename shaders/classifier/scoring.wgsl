@@ -26,7 +26,7 @@ fn score_of(rule: Scoring, count: i32, error: f32) -> f32 {
 }
 
 // A score that no weight passes, from the counts and true errors of a bin's outer, middle and inner lines.
-fn bound_of(rule: Scoring, counts: vec3<i32>, errors: vec3<f32>) -> f32 {
+fn bound_of(rule: Scoring, counts: vec3<i32>, errors: vec3<f32>, caution: f32) -> f32 {
     if rule.goal == FIT {
         return score_of(rule, counts[INNER], errors[OUTER]);
     }
@@ -37,9 +37,9 @@ fn bound_of(rule: Scoring, counts: vec3<i32>, errors: vec3<f32>) -> f32 {
     let greatest = min(errors[OUTER], rule.most_error);
     let gains = vec2(per_error(rule, least), per_error(rule, greatest));
     var bounds = vec2(f32(counts[OUTER]) - rule.samples * least, rule.samples * greatest - f32(counts[INNER])) * gains;
-    if rule.caution > 0.0 {
+    if caution > 0.0 {
         let undecided = max(f32(counts[OUTER] - counts[INNER]), (errors[OUTER] - errors[INNER]) * rule.samples);
-        let room = sqrt(0.5 * undecided) * rule.caution + 2.0;
+        let room = sqrt(0.5 * undecided) * caution + 2.0;
         let excess = f32(counts[CENTRE]) - rule.samples * errors[CENTRE];
         bounds = min(bounds, max(vec2(room + excess, room - excess), vec2(0.0)) * max(gains.x, gains.y));
     }

@@ -19,7 +19,7 @@ fn body(group: u32, thread: u32) {
     var best = NO_SCORE;
     for (var segment = 0u; segment < SEGMENTS; segment++) {
         var seen = NO_SCORE;
-        var bound = NO_SCORE;
+        var bounds = vec2(NO_SCORE);
         for (var bin = segment * per_segment; bin < (segment + 1u) * per_segment; bin++) {
             let at = offsets[item] + 3u * bin;
             counts += vec3(histograms[at], histograms[at + 1u], histograms[at + 2u]);
@@ -32,9 +32,11 @@ fn body(group: u32, thread: u32) {
                 outcomes[item].count = counts[CENTRE];
             }
             seen = max(seen, score);
-            bound = max(bound, bound_of(rule, counts, errors));
+            let hasty = bound_of(rule, counts, errors, HASTE * rule.caution);
+            bounds = max(bounds, vec2(bound_of(rule, counts, errors, rule.caution), hasty));
         }
         outcomes[item].seen[segment] = seen;
-        outcomes[item].bounds[segment] = bound;
+        outcomes[item].bounds[segment] = bounds.x;
+        outcomes[item].hasty_bounds[segment] = bounds.y;
     }
 }

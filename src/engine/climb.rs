@@ -17,7 +17,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use std::f64::consts::PI;
 
-const GLIDES: usize = 24;
+const GLIDES: usize = 32;
 const CIRCLES: usize = 12;
 const EDGE_PASSES: usize = 3;
 
@@ -239,14 +239,14 @@ impl Walk<'_> {
     fn glide(&mut self, finest: f64) -> Result<()> {
         let (model, on_table) = (self.job.model, self.job.table.is_some());
         // With few weights, a wide blur would bring every start to the same place.
-        let widest = (0.12 * (model.dim as f64).sqrt()).clamp(finest, 1.0);
+        let widest = (0.3 * (model.dim as f64).sqrt()).clamp(finest, 1.0);
         let mut momenta = vec![vec![0.0; model.coordinates()]; self.walkers.len()];
         for step in 0..GLIDES {
             let blur = widest * (finest / widest).powf(step as f64 / (GLIDES - 1) as f64);
             let pulls = self.pulls(blur)?;
             for ((walker, pull), momentum) in self.walkers.iter_mut().zip(pulls).zip(&mut momenta) {
                 *momentum = moved(&across(&pull, &walker.weight), 0.5, momentum);
-                let next = normalized(moved(&walker.weight, 0.5 * blur, momentum));
+                let next = normalized(moved(&walker.weight, 0.6 * blur, momentum));
                 walker.weight =
                     if on_table { next } else { model.weight(&model.locate(&next).0, model.locate(&walker.weight).1) };
             }

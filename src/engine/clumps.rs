@@ -125,7 +125,7 @@ impl Finder {
         }
     }
 
-    /// A rough clump is a dust of components. Joins those whose peaks lie within a clump's own scale.
+    /// A rough clump is a dust of components. Joins each to the tallest whose peak is within a clump's own scale.
     fn link(&self, model: &Classifier, mesh: &Mesh, cells: &[usize], level: f64, sets: &mut Sets) {
         let peaks: Vec<(usize, Vec<f64>)> = (0..cells.len())
             .filter(|&place| sets.find(place) == place)
@@ -135,12 +135,10 @@ impl Finder {
         for (lower, (place, w)) in peaks.iter().enumerate() {
             let z = level * self.case.question.classifier_scale(model.error(w)) / sigmas[lower];
             let least = (1.0 - REACH / (z * z)).max(LEAST_CORRELATION);
-            for (higher, (other, v)) in peaks[..lower].iter().enumerate() {
-                if sets.find(*place) != sets.find(*other)
-                    && model.covariance(w, v) > least * sigmas[lower] * sigmas[higher]
-                {
-                    sets.join(*place, *other);
-                }
+            let is_near =
+                |higher: &usize| model.covariance(w, &peaks[*higher].1) > least * sigmas[lower] * sigmas[*higher];
+            if let Some(higher) = (0..lower).find(is_near) {
+                sets.join(*place, peaks[higher].0);
             }
         }
     }

@@ -19,6 +19,8 @@ pub const SEGMENTS: usize = 16;
 pub const MOST_STRIP_BINS: usize = 1024;
 /// The most numbers that name a strip's line.
 pub const STRIP_LINE: usize = 4;
+/// A search with half the effort has this share of the caution.
+pub const HASTE: f32 = std::f32::consts::FRAC_1_SQRT_2;
 /// A sweep trusts only gaps between keys that are wider than this: rounding may have opened the others.
 pub const LEAST_GAP: f32 = 1e-6;
 
@@ -308,6 +310,8 @@ shader_struct! {
         seen: [f32; SEGMENTS],
         /// A score that no weight of the segment passes.
         bounds: [f32; SEGMENTS],
+        /// The same as a search with half the effort would have it.
+        hasty_bounds: [f32; SEGMENTS],
     }
 }
 

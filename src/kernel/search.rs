@@ -7,9 +7,6 @@ use crate::model::{Classifier, Geometry};
 
 /// The most dimensions that lines may differ in, which is one fewer than the weights have.
 pub const MOST_AXES: usize = STRIP_LINE - 1;
-/// A search with half the effort keeps this share of the room above what it has seen.
-const HALF_EFFORT: f32 = std::f32::consts::FRAC_1_SQRT_2;
-
 /// With a tolerance below ½, a search for the fewest errors still finds them.
 const LOOSEST: f32 = 0.49;
 /// Samples that almost coincide keep a whole ridge of tiny strips alive, with a bound that no weight attains, and so
@@ -232,8 +229,8 @@ impl<'a> Search<'a> {
     }
 
     /// How far half the effort would have fallen short, or else about how much giving up on tiny strips has cost.
-    pub fn doubt(&self, cautious: bool) -> f32 {
-        let lost = if cautious { self.best.score - self.sure } else { 0.0 };
+    pub fn doubt(&self) -> f32 {
+        let lost = self.best.score - self.sure;
         let coarsened = ((self.resolution - self.plan.resolution) * self.plan.samples.sqrt()) as f32;
         (if lost > self.plan.tolerance { lost } else { 0.0 }).max(self.tolerance - self.plan.tolerance + coarsened)
     }
@@ -276,8 +273,7 @@ impl<'a> Search<'a> {
             while let Some(step) = (1..=2).find(|&step| live(last + step)) {
                 last += step;
             }
-            let halved = |s: usize| outcome.seen[s] + HALF_EFFORT * (outcome.bounds[s] - outcome.seen[s]);
-            let doubtful = node.doubtful || (first..=last).all(|s| outcome.seen[s] > NO_SCORE && halved(s) < self.sure);
+            let doubtful = node.doubtful || highest(&outcome.hasty_bounds[first..=last]) <= self.sure;
             let is_confirmed = f64::from(outcome.bounds[top] - outcome.seen[top]) * plan.samples.sqrt() < 0.5;
             outcome.bounds[first..=last].fill(NO_SCORE);
 

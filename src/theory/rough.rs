@@ -8,7 +8,7 @@ use crate::question::{Question, Sides, Statistic, classifier_sigma};
 use std::f64::consts::{LN_2, PI};
 
 /// K_{d,1} and its standard error for d = 1, 2, …. The first is exact; `clumpsim pickands` measured the others.
-pub const PICKANDS: [(f64, f64); 4] = [(1.0, 0.0), (0.72, 0.01), (0.45, 0.01), (0.25, 0.02)];
+pub const PICKANDS: [(f64, f64); 4] = [(1.0, 0.0), (0.721, 0.0034), (0.423, 0.0061), (0.221, 0.013)];
 
 /// ln K_{d,1}, and the range that it lies in: at 95% where it is measured, else Slepian's, whose top is used.
 pub fn ln_pickands(dim: usize) -> (f64, [f64; 2]) {

@@ -72,6 +72,7 @@ impl Kernels {
             .into_iter()
             .fold(Preamble::default(), |preamble, (name, value)| preamble.count(name, value))
             .number("NEVER", NEVER)
+            .number("HASTE", HASTE)
             .number("LEAST_GAP", LEAST_GAP)
             .flag("PERCEPTRON", model.is_perceptron())
             .flag("SPHERE", model.geometry == Geometry::Sphere)

@@ -27,7 +27,7 @@ use tilt::Tilt;
 /// How far below its supremum a search may stop.
 const TOLERANCE: f64 = 1e-4;
 /// At an effort of 1, a refined search looks this many standard deviations above what it has seen.
-const CAUTION: f64 = 4.5;
+const CAUTION: f64 = 3.6;
 
 /// Where volumes are measured.
 enum Ruler {
@@ -255,7 +255,7 @@ impl ClassifierEngine {
                             trial.erm_gap = gap(best.count, (offset + slope * best.t).max(0.0));
                         } else {
                             self.place(trial, &line, best.t, best.count);
-                            trial.doubt = 0.0 - f64::from(search.doubt(scoring.caution > 0.0));
+                            trial.doubt = 0.0 - f64::from(search.doubt());
                         }
                     }
                 }

@@ -25,6 +25,9 @@ const MOST_ROUGH_CELLS: usize = 4200;
 const MOST_SMOOTH_CELLS: usize = 129 * 129;
 const MOST_SIDE: usize = 1 << 15;
 const PILOT_TRIALS: u64 = 2048;
+/// The share of a measured lift that is in doubt: twice the pilot's standard error, and as much again for the terms
+/// past the leading one.
+const PILOT_DOUBT: f32 = 0.1;
 
 pub fn layout(case: &Case) -> Result<Layout> {
     // Only a grid's own maximum depends on the grid, so the continuum keeps the mesh that it was calibrated on.
@@ -62,7 +65,13 @@ pub fn layout(case: &Case) -> Result<Layout> {
             (layout.accuracy, layout.search, layout.lifts) =
                 (Accuracy::Extrapolated, "a mesh, extrapolated to the continuum", Some(lifts));
             let factor = if is_known { 1.0 } else { calibration(case, &layout)? };
-            layout.lifts.iter_mut().flatten().flatten().for_each(|lift| *lift *= factor);
+            let [fine, coarse] = layout.lifts.get_or_insert_default();
+            // A pilot makes the two meshes agree, so its own error would not show as a difference between them.
+            coarse
+                .iter_mut()
+                .zip(&*fine)
+                .for_each(|(coarse, fine)| *coarse += if is_known { 0.0 } else { PILOT_DOUBT * fine });
+            fine.iter_mut().chain(coarse).for_each(|lift| *lift *= factor);
         }
     }
     Ok(layout)
@@ -169,7 +178,9 @@ fn classifier(
         _ => None,
     };
     let Some(side) = own_side.or(usual_side) else {
-        let layout = dense(&case.model, scattered(model, 2048), MOST_ROUGH_CELLS)?;
+        // Half of a sphere's weights are antipodes, which add nothing to the rank.
+        let layout =
+            dense(&case.model, scattered(model, if model.is_perceptron() { 2048 } else { 1024 }), MOST_ROUGH_CELLS)?;
         let lifts = (model.dim <= FEW_WEIGHTS && model.is_perceptron())
             .then(|| paired(2048, |cell| cell < 2048 >> model.dim, |_, coarseness| coarseness.sqrt()));
         return Ok((layout, lifts.map(|lifts| (lifts, false))));

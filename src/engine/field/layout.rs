@@ -48,7 +48,7 @@ pub fn net_mesh(case: &Case, net: &Net, most_cells: usize) -> Mesh {
             case.grid.map_or(most_cells.min(256 * dim).min(1024), |side| side.pow(dim as u32).next_multiple_of(2)),
         );
     };
-    let most_side = (most_cells as f64 + 0.5).powf(1.0 / dim as f64) as usize;
+    let most_side = (most_cells as f64 + 0.5).powf(1.0 / dim as f64).min(4097.0) as usize;
     let resolving = RESOLVING_STEPS.get(dim - 1).map_or(9, |step| ((high - low) / step).ceil() as usize + 1);
     // Odd, so that every other point makes a mesh too.
     let own = (resolving.max([257, 33, 17, 9][dim.min(4) - 1]) | 1).min((most_side - 1) | 1);

@@ -1,8 +1,8 @@
 //! From error counts and true errors to scores.
 
 use crate::kernel::NO_SCORE;
-use crate::kernel::classifier::{FIT, NORMALIZED, RELATIVE, Scoring};
-use crate::math::lanes::{Floats, splat};
+use crate::kernel::classifier::{FIT, HASTE, NORMALIZED, RELATIVE, Scoring};
+use crate::math::lanes::{Floats, inlined, splat};
 use fearless_simd::prelude::*;
 
 /// What turns an excess of errors into the statistic.
@@ -41,27 +41,42 @@ pub fn score<S: Simd>(scoring: &Scoring, count: Floats<S>, error: Floats<S>) -> 
     floored(scoring, sided(scoring, value, -value), error, error)
 }
 
-/// A score that no weight passes, from the counts and true errors of a bin's outer, middle and inner lines.
+/// A score that no weight passes, from the counts and true errors of a bin's outer, middle and inner lines. The
+/// second is what half the effort would take it to be.
 #[inline(always)]
-pub fn bound<S: Simd>(
+pub fn bounds<S: Simd>(
     scoring: &Scoring,
     [most, middle, fewest]: [Floats<S>; 3],
     [high, error, low]: [Floats<S>; 3],
-) -> Floats<S> {
+) -> [Floats<S>; 2] {
     if scoring.goal == FIT {
-        return score(scoring, fewest, high);
+        return [score(scoring, fewest, high); 2];
     }
     let (least, greatest) = (low.max(scoring.least_error), high.min(scoring.most_error));
     let (at_least, at_greatest) = (per_error(scoring, least), per_error(scoring, greatest));
-    let mut upward = least.mul_add(-scoring.samples, most) * at_least;
-    let mut downward = greatest.mul_add(scoring.samples, -fewest) * at_greatest;
-    if scoring.caution > 0.0 {
-        // The expected number of undecided samples stands in where few were drawn.
-        let undecided = (most - fewest).max((high - low) * scoring.samples);
-        let (room, gain) = ((undecided * 0.5).sqrt().mul_add(scoring.caution, 2.0), at_least.max(at_greatest));
-        let excess = error.mul_add(-scoring.samples, middle);
-        upward = upward.min((room + excess).max(0.0) * gain);
-        downward = downward.min((room - excess).max(0.0) * gain);
+    let upward = least.mul_add(-scoring.samples, most) * at_least;
+    let downward = greatest.mul_add(scoring.samples, -fewest) * at_greatest;
+    if scoring.caution == 0.0 {
+        return [floored(scoring, sided(scoring, upward, downward), low, high); 2];
     }
-    floored(scoring, sided(scoring, upward, downward), low, high)
+    // The expected number of undecided samples stands in where few were drawn.
+    let deviation = ((most - fewest).max((high - low) * scoring.samples) * 0.5).sqrt();
+    let (excess, gain) = (error.mul_add(-scoring.samples, middle), at_least.max(at_greatest));
+    let within = inlined(
+        #[inline(always)]
+        |caution: f32| {
+            let room = deviation.mul_add(caution, 2.0);
+            floored(
+                scoring,
+                sided(
+                    scoring,
+                    upward.min((room + excess).max(0.0) * gain),
+                    downward.min((room - excess).max(0.0) * gain),
+                ),
+                low,
+                high,
+            )
+        },
+    );
+    [within(scoring.caution), within(HASTE * scoring.caution)]
 }

@@ -94,7 +94,7 @@ impl Histograms {
                 let through = super::lines::prefix(*count) + *before;
                 (*count, *before) = (through - *count, through[LANES - 1]);
             }
-            let (mut seen, mut bounds) = (splat(simd, NO_SCORE), splat(simd, NO_SCORE));
+            let [mut seen, mut bounds, mut hasty_bounds] = [splat(simd, NO_SCORE); 3];
             let (mut bin, mut best_bin, mut best_count) =
                 ((ramp(simd) + (half * LANES) as f32) * per_segment as f32, seen, counts[CENTRE]);
             for row in 0..per_segment {
@@ -113,11 +113,13 @@ impl Histograms {
                 let score = scoring::score(scoring, floats[CENTRE], errors[CENTRE]);
                 let better = score.simd_gt(seen);
                 (best_bin, best_count) = (better.select(bin, best_bin), better.select(counts[CENTRE], best_count));
-                (seen, bounds) = (seen.max(score), bounds.max(scoring::bound(scoring, floats, errors)));
+                let [bound, hasty] = scoring::bounds(scoring, floats, errors);
+                (seen, bounds, hasty_bounds) = (seen.max(score), bounds.max(bound), hasty_bounds.max(hasty));
                 bin += 1.0;
             }
             seen.store_slice(&mut outcome.seen[half * LANES..][..LANES]);
             bounds.store_slice(&mut outcome.bounds[half * LANES..][..LANES]);
+            hasty_bounds.store_slice(&mut outcome.hasty_bounds[half * LANES..][..LANES]);
             let top = seen.reduce_max();
             if top > best {
                 let lane = seen.simd_eq(top).to_bitmask().trailing_zeros() as usize % LANES;
