@@ -177,7 +177,8 @@ impl Walk<'_> {
     fn run(mut self, one_circle: bool) -> Result<Vec<Walker>> {
         let (model, is_fit) = (self.job.model, self.scoring.goal == FIT);
         if one_circle {
-            self.sweep_circles(self.walkers.iter().map(|walker| vec![-walker.weight[1], walker.weight[0]]).collect())?;
+            self.walkers.iter_mut().for_each(|walker| walker.weight = vec![0.0, 1.0]);
+            self.sweep_circles(vec![vec![-1.0, 0.0]; self.walkers.len()])?;
         } else if model.is_perceptron() {
             // A blur narrower than this holds too few samples to give a direction.
             let finest = (0.5 * (model.dim as f64 / self.job.samples as f64).sqrt()).min(0.3);

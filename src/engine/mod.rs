@@ -124,7 +124,8 @@ trait Simulator: Send + Sync {
     fn training_set(&self, trial: u64) -> Vec<Example>;
 }
 
-/// An input and its label. For a table, the input is in the search's coordinates; for losses, it is the row.
+/// An input and its label. For a net on a table, the input is in the search's coordinates. For a loss matrix, and for
+/// a perceptron on a table of modest size, it is the row of losses.
 pub type Example = (Vec<f64>, f64);
 
 /// One trial's statistic on a mesh.

@@ -89,7 +89,7 @@ impl SearchPlan {
     /// The meridian through a point of a cell, given as a share of each side.
     fn meridian(&self, cell: &Cell, share: impl Fn(usize) -> f64) -> [f64; STRIP_LINE] {
         let mut line = [0.0; STRIP_LINE];
-        line[cell.face / 2] = if cell.face % 2 == 0 { 1.0 } else { -1.0 };
+        line[cell.face / 2] = if cell.face.is_multiple_of(2) { 1.0 } else { -1.0 };
         for axis in 0..self.axes() {
             line[axis + usize::from(axis >= cell.face / 2)] = cell.low[axis] + share(axis) * cell.size[axis];
         }
@@ -109,8 +109,8 @@ impl SearchPlan {
                 lines[OUTER] = [1.0 - chord * chord / 2.0, chord * (1.0 - chord * chord / 4.0).sqrt(), 0.0, 0.0];
             }
         } else {
-            for axis in 0..self.axes() {
-                let (low, high) = (cell.low[axis], cell.low[axis] + cell.size[axis]);
+            for (axis, &low) in cell.low[..self.axes()].iter().enumerate() {
+                let high = low + cell.size[axis];
                 let (outer, inner) = if axis < self.model.upper_edges() { (low, high) } else { (high, low) };
                 (lines[OUTER][axis], lines[CENTRE][axis], lines[INNER][axis]) = (outer, (low + high) / 2.0, inner);
             }

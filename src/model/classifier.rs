@@ -118,7 +118,7 @@ impl Classifier {
     /// Point `index` of an even scatter of weights, and the volume of all that it stands for.
     pub(crate) fn scattered(&self, scatter: &Scatter, index: usize) -> (Vec<f64>, f64) {
         if self.is_perceptron() {
-            let sign = if index % 2 == 0 { 1.0 } else { -1.0 };
+            let sign = if index.is_multiple_of(2) { 1.0 } else { -1.0 };
             return (scatter.direction(index / 2).iter().map(|w| sign * w).collect(), self.ln_volume().exp());
         }
         let mut w = scatter.uniform(index);

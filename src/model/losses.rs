@@ -4,6 +4,10 @@ use super::Mesh;
 use crate::math::lanes::vectorized;
 use crate::math::matrix::{Matrix, product};
 use rayon::prelude::*;
+use std::sync::OnceLock;
+
+/// The candidates in one run of [`Losses::bytes`].
+pub(crate) const BYTE_RUN: usize = 256;
 
 /// Per-example losses of a finite list of candidates. A candidate's "weight" is its column's number, from 0.
 #[derive(Debug)]
@@ -14,6 +18,7 @@ pub struct Losses {
     errors: Vec<f64>,
     sigmas: Vec<f64>,
     binary: bool,
+    bytes: OnceLock<Vec<[u8; BYTE_RUN]>>,
     range: (f64, f64),
 }
 
@@ -35,7 +40,7 @@ impl Losses {
         let offsets = column_means(&matrix, &first, |offset| offset);
         let errors: Vec<f64> = first.iter().zip(offsets).map(|(first, offset)| first + offset).collect();
         let sigmas = column_means(&matrix, &errors, |offset| offset * offset).into_iter().map(f64::sqrt).collect();
-        Self { matrix, names, errors, sigmas, binary, range: (least.into(), most.into()) }
+        Self { matrix, names, errors, sigmas, binary, bytes: OnceLock::new(), range: (least.into(), most.into()) }
     }
 
     /// The number of columns.
@@ -51,6 +56,22 @@ impl Losses {
     /// Whether every loss is 0 or 1.
     pub fn is_binary(&self) -> bool {
         self.binary
+    }
+
+    /// Losses of 0 and 1 as bytes: every row of one run of candidates, then every row of the next.
+    pub(crate) fn bytes(&self) -> Option<&[[u8; BYTE_RUN]]> {
+        let run = |first: usize, row: usize| {
+            std::array::from_fn(|column| {
+                self.matrix.row(row).get(first + column).map_or(0, |&loss| u8::from(loss != 0.0))
+            })
+        };
+        let pack = || {
+            (0..self.candidates())
+                .step_by(BYTE_RUN)
+                .flat_map(|first| (0..self.examples()).map(move |row| run(first, row)))
+                .collect()
+        };
+        self.binary.then(|| &self.bytes.get_or_init(pack)[..])
     }
 
     /// The least and the greatest loss.

@@ -49,7 +49,11 @@ impl Mesh {
             // Meridians share their ends, so `side` steps would leave the sphere short of side^dim weights.
             let steps = if model.dim == 1 { side } else { 5 * side / [4, 1, 2, 1][side % 4] };
             let meridians = side.pow(model.dim as u32 - 1);
-            return Self::meridians(model.dim, if meridians % 2 == 0 { meridians / 2 } else { meridians }, steps);
+            return Self::meridians(
+                model.dim,
+                if meridians.is_multiple_of(2) { meridians / 2 } else { meridians },
+                steps,
+            );
         }
         let axis: Vec<f64> = (0..=side).map(|j| j as f64 / side as f64).collect();
         Self::Product { axes: vec![axis; model.free_weights()], corners: model.geometry == Geometry::Rectangle }

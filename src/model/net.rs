@@ -148,11 +148,11 @@ impl Net {
             Space::Sphere => {
                 let turn = std::f64::consts::TAU * (index / 2) as f64 / count as f64;
                 let direction = if dim == 2 { vec![turn.cos(), turn.sin()] } else { scatter.direction(index / 2) };
-                let sign = if index % 2 == 0 { 1.0 } else { -1.0 };
+                let sign = if index.is_multiple_of(2) { 1.0 } else { -1.0 };
                 (direction.iter().map(|w| sign * w).collect(), ln_sphere_area(dim - 1).exp() / count as f64)
             }
             Space::Box(low, high) => {
-                let inside = index % 2 == 0;
+                let inside = index.is_multiple_of(2);
                 let place = |u: f64| low + (high - low) * if inside { u } else { u.round() };
                 let volume = (high - low).powi(dim as i32) / (count / 2) as f64;
                 (

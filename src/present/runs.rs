@@ -4,9 +4,13 @@ use super::numbers::{estimate, from_ln, level, number, span};
 use super::{Block, Present, table};
 use crate::engine::Accuracy;
 use crate::record::{CaseRecord, Execution, LevelRecord, Record};
-use crate::stats::{Estimate, Summary};
+use crate::stats::{Estimate, Exceedance, Summary};
 use crate::theory::PLACES;
 use std::collections::BTreeMap;
+
+fn interval(found: &Exceedance) -> String {
+    span(found.ln_interval.map(|end| end.map_or("0".into(), from_ln)))
+}
 
 impl LevelRecord {
     /// The simulated probability in words: never a bare 0 unless it is exactly that.
@@ -45,7 +49,7 @@ impl CaseRecord {
                 Some(level(at.level)),
                 at.epsilon.map(number),
                 at.probability(self.is_lower_bound()),
-                found.map(|found| span(found.ln_interval.map(|end| end.map_or("0".into(), from_ln)))),
+                found.map(interval),
                 found
                     .filter(|_| self.levels.iter().any(|at| at.importance))
                     .map(|found| format!("{:.0}", found.effective_hits)),
@@ -280,7 +284,7 @@ impl CaseRecord {
             .levels
             .iter()
             .find_map(|at| at.predictions.refined_by.as_ref())
-            .map(|by| format!("refined: the {by}."));
+            .map(|by| format!("The refined column is the {by}."));
         let by_integral = self
             .levels
             .iter()
@@ -354,7 +358,12 @@ impl Present for Record {
             } else {
                 "For this model".into()
             };
-            let probability = at.probability(case.is_lower_bound())?;
+            let interval = at
+                .simulated
+                .as_ref()
+                .filter(|found| found.hits > 0)
+                .map(|found| format!(" (95% interval {})", interval(found)));
+            let probability = at.probability(case.is_lower_bound())? + &interval.unwrap_or_default();
             Some(format!(
                 "{subject} ({}; {}), training error strays from true error by more than {gap} with probability {probability}{compared}.",
                 case.title(),

@@ -23,17 +23,23 @@ const INKS: [(&str, &str); 7] = [
 pub struct Axis {
     label: String,
     is_log: bool,
+    /// Whether only whole numbers make sense on it.
+    is_count: bool,
     pub range: [f64; 2],
 }
 
 impl Axis {
     pub fn linear(label: &str) -> Self {
-        Self { label: label.into(), is_log: false, range: [f64::INFINITY, f64::NEG_INFINITY] }
+        Self { label: label.into(), is_log: false, is_count: false, range: [f64::INFINITY, f64::NEG_INFINITY] }
     }
 
     /// An axis whose values are given as natural logarithms.
     pub fn log(label: &str) -> Self {
         Self { is_log: true, ..Self::linear(label) }
+    }
+
+    pub fn of_counts(self) -> Self {
+        Self { is_count: true, ..self }
     }
 
     fn cover(&mut self, values: impl Iterator<Item = f64>) {
@@ -46,7 +52,7 @@ impl Axis {
 
     fn ticks(&self) -> Vec<(f64, String)> {
         let multiples = |[low, high]: [f64; 2], least: f64| {
-            let wanted = ((high - low) / 7.0).max(least);
+            let wanted = ((high - low) / 7.0).max(least).max(self.is_count.into());
             let decade = 10f64.powf(wanted.log10().floor());
             let step = [1.0, 2.0, 5.0, 10.0]
                 .map(|round| round * decade)
@@ -78,7 +84,12 @@ impl Axis {
                     .collect()
             }
             _ => multiples(decades, 1.0)
-                .map(|power| (power * LN_10, if power == 0.0 { "1".into() } else { format!("1e{power}") }))
+                .map(|power| {
+                    (
+                        power * LN_10,
+                        if (-2.0..=3.0).contains(&power) { plain(10f64.powf(power)) } else { format!("1e{power}") },
+                    )
+                })
                 .collect(),
         }
     }

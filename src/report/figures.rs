@@ -53,7 +53,7 @@ pub fn of_case(index: usize, case: &CaseRecord, preview: Option<&Preview>) -> Ve
         Series::new("at the levels", 0, Style::Points, levels().filter_map(|at| simulated(at, Some(0.0)))),
         theory("PCH", 1, Predictions::ln_heuristic),
         theory("refined", 2, |theory| theory.ln_refined),
-        theory("harmonic-mean lower bound", 3, |theory| theory.ln_harmonic_bound),
+        theory("harmonic-mean bound (limit)", 3, |theory| theory.ln_harmonic_bound),
         theory("Vapnik's upper bound", 4, |theory| theory.ln_vapnik.filter(|ln| *ln < 0.0)),
     ];
     let ratio = vec![
@@ -130,8 +130,11 @@ pub fn of_case(index: usize, case: &CaseRecord, preview: Option<&Preview>) -> Ve
     .collect()
 }
 
+/// A case's x, and the order and name of its line.
+type SweepPlace = (f64, f64, String);
+
 pub fn of_sweep(record: &Record) -> Vec<Figure> {
-    let against = |name: &str, label: &str, place: &dyn Fn(&CaseRecord) -> Option<(f64, f64, String)>| {
+    let against = |name: &str, label: &str, place: fn(&CaseRecord) -> Option<SweepPlace>| {
         let mut lines: BTreeMap<u64, (String, Vec<[f64; 4]>)> = BTreeMap::new();
         for case in &record.cases {
             let quantile =
@@ -160,12 +163,18 @@ pub fn of_sweep(record: &Record) -> Vec<Figure> {
                 ""
             };
         let caption = format!("The gap that 95% of training sets stay within, against {name}.{bounded}");
-        chart(format!("epsilon-against-{name}"), &caption, Axis::log(label), Axis::log("ε at 95% confidence"), series)
+        chart(
+            format!("epsilon-against-{name}"),
+            &caption,
+            Axis::log(label).of_counts(),
+            Axis::log("ε at 95% confidence"),
+            series,
+        )
     };
-    let by_samples = against("n", "samples n", &|case| {
+    let by_samples = against("n", "samples n", |case| {
         Some((case.samples.count()? as f64, case.dim as f64, format!("d = {}", case.dim)))
     });
-    let by_dim = against("d", "free weights d", &|case| {
+    let by_dim = against("d", "free weights d", |case| {
         Some((case.dim as f64, case.samples.count()? as f64, case.samples.describe()))
     });
     by_samples.into_iter().chain(by_dim).collect()
@@ -231,7 +240,7 @@ pub fn of_validation(validation: &Validation) -> Vec<Figure> {
     chart(
         "claims".into(),
         caption,
-        Axis::linear("test, as numbered in the table"),
+        Axis::linear("test, as numbered in the table").of_counts(),
         Axis::log("measured / predicted"),
         series,
     )

@@ -75,9 +75,9 @@ fn write_page(
                 h1 { (finding) }
                 @for (blocks, figures) in sections {
                     @for block in blocks.iter().filter(|block| **block != Block::Text(finding.into())) { (render(block)) }
-                    div.figures { @for figure in figures {
+                    @if !figures.is_empty() { div.figures { @for figure in figures {
                         figure { (PreEscaped(&figure.svg)) figcaption { (figure.caption) " (figures/" (figure.stem) ".svg, .csv)" } }
-                    } }
+                    } } }
                 }
                 @if let Some(config) = config { h2 { "Config" } pre { (config) } }
                 p { small { "clumpsim " (env!("CARGO_PKG_VERSION")) } }
@@ -103,7 +103,8 @@ pub(crate) fn write_run(folder: &Path, record: &Record, previews: &[Option<Previ
         figures::of_sweep(record),
     )];
     for (index, case) in record.cases.iter().enumerate() {
-        let is_illustrated = (record.cases.len() - 1 - index) % record.cases.len().div_ceil(MOST_ILLUSTRATED) == 0;
+        let is_illustrated =
+            (record.cases.len() - 1 - index).is_multiple_of(record.cases.len().div_ceil(MOST_ILLUSTRATED));
         let figures = if is_illustrated {
             figures::of_case(index, case, previews.get(index).and_then(Option::as_ref))
         } else {

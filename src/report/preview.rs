@@ -1,7 +1,7 @@
 //! One trial's surface, thinned enough to be stored with a run and drawn.
 
 use super::Figure;
-use super::chart::{Axis, FRAME, Series, chart, framed};
+use super::chart::{Axis, FRAME, Series, Style, chart, framed};
 use crate::case::Case;
 use crate::engine::Surface;
 use crate::model::{Mesh, Model};
@@ -11,6 +11,7 @@ use crate::store::csv_text;
 use maud::html;
 use serde::{Deserialize, Serialize};
 
+const CANDIDATE: &str = "candidate's column";
 /// ColorBrewer's blue to red, which is safe under colour blindness.
 const SHADES: [&str; 9] =
     ["#2166ac", "#4393c3", "#92c5de", "#d1e5f0", "#f7f7f7", "#fddbc7", "#f4a582", "#d6604d", "#b2182b"];
@@ -50,7 +51,7 @@ impl Preview {
                     shape.get(1).copied().unwrap_or(1),
                 )
             }
-            (_, Model::Losses(_)) => (vec![named("candidate", 0.0, shape[0] as f64 - 1.0)], shape[0], 1),
+            (_, Model::Losses(_)) => (vec![named(CANDIDATE, 0.0, shape[0] as f64 - 1.0)], shape[0], 1),
             _ => return None,
         };
         let (most, sides) = (if rows == 1 { 600 } else { 120 }, case.question.sides);
@@ -92,10 +93,17 @@ impl Preview {
                         x.1.map(|end| [end, sign * self.level]),
                     )
                 });
-                let series = std::iter::once(Series::line("the statistic", 0, values)).chain(levels).collect();
+                let series = std::iter::once(Series::new(
+                    "the statistic",
+                    0,
+                    if x.0 == CANDIDATE { Style::Points } else { Style::Line },
+                    values.map(|[x, y]| [x, y, y, y]),
+                ))
+                .chain(levels)
+                .collect();
                 return chart(
                     stem,
-                    &format!("{caption}. Its clumps are the stretches past the level."),
+                    &format!("{caption}. Its clumps are the parts past the level."),
                     Axis::linear(&x.0),
                     Axis::linear("statistic"),
                     series,

@@ -233,7 +233,9 @@ impl<'a> Runner<'a> {
                 let Some(trial) = row.as_ref().or_else(|| fresh.get(used).inspect(|_| used += 1)) else { break };
                 tally.add(trial);
                 is_done = tally.trials() == total
-                    || target.is_some_and(|target| tally.trials() % STOPPING_BLOCK == 0 && tally.has_reached(target));
+                    || target.is_some_and(|target| {
+                        tally.trials().is_multiple_of(STOPPING_BLOCK) && tally.has_reached(target)
+                    });
                 if is_done {
                     break;
                 }

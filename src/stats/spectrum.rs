@@ -56,14 +56,18 @@ impl Spectrum {
         Some(Quantile { confidence, level, interval: [lowest(risk + reach)?.0, lowest(risk - reach)?.0] })
     }
 
-    /// Up to about `points` of `[level, chance of being above it, standard error]`, where that error is under 30%.
+    /// `[level, chance of being above it, standard error]` at evenly spaced levels, as far as that error is under 30%.
     pub fn curve(&self, trials: u64, points: usize) -> Vec<[f64; 3]> {
-        let known = self.tails(trials as f64).filter(|tail| tail.2.sqrt() < 0.3 * tail.1 && tail.2 > 0.0);
-        let mut curve: Vec<[f64; 3]> =
-            known.map(|(level, chance, variance)| [level, chance.min(1.0), variance.sqrt()]).collect();
-        curve.reverse();
-        let step = curve.last().map_or(0.0, |last| (last[0] - curve[0][0]) / points as f64);
-        curve.dedup_by(|next, kept| next[0] < kept[0] + step);
-        curve
+        let is_known = |tail: &(f64, f64, f64)| tail.2 > 0.0 && tail.2.sqrt() < 0.3 * tail.1;
+        let tails: Vec<(f64, f64, f64)> = self.tails(trials as f64).collect();
+        let (Some(high), Some(low)) = (tails.iter().find(|tail| is_known(tail)), tails.last()) else {
+            return Vec::new();
+        };
+        let at = |point: usize| {
+            let level = low.0 + (high.0 - low.0) * point as f64 / (points - 1) as f64;
+            let tail = tails.get(tails.partition_point(|tail| tail.0 > level)).filter(|tail| is_known(tail))?;
+            Some([level, tail.1.min(1.0), tail.2.sqrt()])
+        };
+        (0..points).filter_map(at).collect()
     }
 }

@@ -224,7 +224,7 @@ impl Tally {
             mean_erm_gap: self.erm_gap.estimate(),
             progress: self.progress.iter().filter_map(WeightedMean::estimate).collect(),
             quantiles: [0.5, 0.9, 0.95, 0.99].into_iter().filter_map(|confidence| self.quantile(confidence)).collect(),
-            curve: self.spectrum.curve(self.trials, 48),
+            curve: self.spectrum.curve(self.trials, 64),
         }
     }
 

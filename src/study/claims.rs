@@ -98,7 +98,7 @@ fn places(lab: &Lab) -> Result<Vec<Finding>> {
 
 fn poisson_counts(lab: &Lab) -> Result<Vec<Finding>> {
     let one = |claim: &str, config: &str| {
-        let case = lab.run(20_000, &format!("samples = 2000; clumps = true; {config}"))?;
+        let case = lab.run(30_000, &format!("samples = 400; clumps = true; {config}"))?;
         let found = clumps(&case.levels[0]);
         let (single, mean) = (found.counts.first().copied().unwrap_or_default(), found.count.value);
         Ok(Finding::new(
@@ -127,10 +127,10 @@ fn clump_sizes(lab: &Lab) -> Result<Vec<Finding>> {
         };
         Finding::new(claim, format!("{} to {}", at(case, "Exponent", 0), case.levels[1].level), measured, "≈", power)
     };
-    let smooth = lab.run(40_000, &format!("{GAUSSIAN}; levels = [6, 12]; statistic = 'normalized'; {TANH}"))?;
-    let rough = lab.run(20_000, "samples = 20000; levels = [2.5, 5]; model.perceptron.dim = 2")?;
+    let smooth = lab.run(600_000, &format!("{GAUSSIAN}; levels = [6, 12]; statistic = 'normalized'; {TANH}"))?;
+    let rough = lab.run(60_000, &format!("{GAUSSIAN}; levels = [2.5, 5]; model.perceptron.dim = 2"))?;
     let size = rough::ln_clump_size(&Classifier::perceptron(2, 0.0), &Question::default(), 0.5, 5.0).exp();
-    let shaped = lab.run(4_000, &format!("{GAUSSIAN}; levels = [16]; statistic = 'normalized'; clumps = true; model.unit = {{ teacher = [1, 0.5], noise = 1, box = [-1, 1] }}"))?;
+    let shaped = lab.run(20_000, &format!("{GAUSSIAN}; levels = [24]; statistic = 'normalized'; clumps = true; model.unit = {{ teacher = [1, 0.5], noise = 1, box = [-1, 1] }}"))?;
     let (found, predicted) =
         (clumps(&shaped.levels[0]).axes, shaped.levels[0].predictions.clumps.clone().unwrap_or_default().axes);
     let mut findings = vec![
@@ -189,19 +189,13 @@ fn smooth_formulas(lab: &Lab) -> Result<Vec<Finding>> {
 }
 
 fn rough_formulas(lab: &Lab) -> Result<Vec<Finding>> {
-    let cases = [
-        ("perceptron", 1, 40_000),
-        ("perceptron", 2, 16_000),
-        ("perceptron", 3, 3_000),
-        ("orthant", 2, 16_000),
-        ("rectangle", 1, 16_000),
-    ];
-    let one = |(family, dim, trials): (&str, usize, u64)| {
-        let samples = if family == "rectangle" { "'gaussian'" } else { "20000" };
-        let case = lab.run(
-            trials,
-            &format!("samples = {samples}; sides = 'upper'; levels = [3.5]; model.{family}.dim = {dim}"),
-        )?;
+    let cases =
+        [("perceptron", 1), ("perceptron", 2), ("perceptron", 3), ("orthant", 2), ("rectangle", 1), ("rectangle", 2)];
+    let one = |(family, dim): (&str, usize)| {
+        // This one checks the measured K, so it avoids a mesh whose correction has to be measured too.
+        let (trials, samples) =
+            if (family, dim) == ("perceptron", 2) { (24_000, "samples = 20000") } else { (30_000, GAUSSIAN) };
+        let case = lab.run(trials, &format!("{samples}; levels = [4]; model.{family}.dim = {dim}"))?;
         Ok(Finding::new(
             &format!("The {family} formula"),
             at(&case, "P", 0),
@@ -215,7 +209,7 @@ fn rough_formulas(lab: &Lab) -> Result<Vec<Finding>> {
 
 fn no_logarithm(lab: &Lab) -> Result<Vec<Finding>> {
     let median = |samples: u64| {
-        Ok(quantile(&lab.run(1_000, &format!("samples = {samples}; levels = [1.5]; model.perceptron.dim = 2"))?, 0.5))
+        Ok(quantile(&lab.run(600, &format!("samples = {samples}; levels = [1.5]; model.perceptron.dim = 2"))?, 0.5))
     };
     let [small, large]: [Result<Estimate>; 2] = [100, 100_000].map(median);
     let with_logarithm = 1000f64.sqrt() * bounds::vapnik_shrinkage(3.0, 1e5) / bounds::vapnik_shrinkage(3.0, 100.0);
@@ -230,13 +224,8 @@ fn shrinkage(lab: &Lab) -> Result<Vec<Finding>> {
         Estimate { value: b.value * b.value, std_error: 2.0 * b.value * b.std_error }.times(1.0 / dim as f64)
     };
     let (mut findings, many) = (Vec::new(), 1000);
-    let families: [(&str, fn(usize) -> Classifier); 3] = [
-        ("perceptron", |dim| Classifier::perceptron(dim, 0.0)),
-        ("orthant", Classifier::orthant),
-        ("rectangle", Classifier::rectangle),
-    ];
-    for (family, make) in families {
-        let (model, constant) = (make(many), rough::shrinkage_constant(&make(many))[0]);
+    for model in [Classifier::perceptron(many, 0.0), Classifier::orthant(many), Classifier::rectangle(many)] {
+        let (family, constant) = (Model::Classifier(model).family(), rough::shrinkage_constant(&model)[0]);
         let claim = format!("For the {family}, ε = √({constant} d/n) at large d");
         let root = rough::upper_root(&model, &Question::default(), 0.0, |b| {
             rough::ln_closed_form(&model, rough::ln_pickands(many).1[0], b)
@@ -250,7 +239,7 @@ fn shrinkage(lab: &Lab) -> Result<Vec<Finding>> {
             constant,
         ));
         let case =
-            lab.run(200, &format!("samples = 2000; levels = [4]; sampler = 'plain'; model.{family}.dim = 16"))?;
+            lab.run(200, &format!("samples = 1000; levels = [4]; sampler = 'plain'; model.{family}.dim = 16"))?;
         findings.push(
             Finding::new(
                 &claim,
@@ -263,13 +252,13 @@ fn shrinkage(lab: &Lab) -> Result<Vec<Finding>> {
         );
     }
     let smooth = |teacher: &str| {
-        lab.run(1_000, &format!("samples = 2000; sides = 'upper'; statistic = 'normalized'; levels = [3]; sampler = 'plain'; model.unit = {{ teacher = {teacher}, noise = 1 }}"))
+        lab.run(1_000, &format!("samples = 500; sides = 'upper'; statistic = 'normalized'; levels = [3]; sampler = 'plain'; model.unit = {{ teacher = {teacher}, noise = 1 }}"))
     };
     let (two, three) =
         (squared_over(quantile(&smooth("[1, 0]")?, 0.5), 2), squared_over(quantile(&smooth("[1, 0, 0]")?, 0.5), 3));
     findings.push(Finding::new(
         "For smooth nets, ε = √(K d/n)",
-        "Median of sup²/d at d = 3, against its value at d = 2: tanh unit, normalized, n = 2000",
+        "Median of sup²/d at d = 3, against its value at d = 2: tanh unit, normalized, n = 500",
         three,
         "≈",
         two.value,

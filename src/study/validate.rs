@@ -3,6 +3,7 @@
 use super::claims::CLAIMS;
 use crate::config::{Config, Experiment};
 use crate::error::{Error, Result, refuse};
+use crate::math::normal::Z95;
 use crate::record::CaseRecord;
 use crate::run::Runner;
 use crate::stats::Estimate;
@@ -85,7 +86,10 @@ impl Finding {
         relation: &'static str,
         prediction: f64,
     ) -> Self {
-        let (verdict, interval) = (judge(relation, prediction, measured.interval()), measured.interval().map(Some));
+        // Every quantity here is positive, and some are known only to within a factor.
+        let reach = Z95 * measured.std_error / measured.value.max(f64::MIN_POSITIVE);
+        let ends = [-reach, reach].map(|reach| measured.value * reach.exp());
+        let (verdict, interval) = (judge(relation, prediction, ends), ends.map(Some));
         Self {
             claim: claim.into(),
             experiment: experiment.into(),

@@ -301,8 +301,10 @@ impl<'a> Theory<'a> {
                 },
             );
         }
-        let ln_mean =
-            euler::ln_characteristic(self.nodes()?, b).map(|ln| ln + self.ln_sides()).filter(|ln| *ln < 0.5f64.ln());
+        let ln_mean = euler::ln_characteristic(self.nodes()?, b)
+            .map(|ln| ln + self.ln_sides())
+            .filter(|ln| *ln < 0.0)
+            .map(ln_at_least_one);
         self.check_falling(b)?;
         Ok((
             ln_mean.ok_or("the level is too low for the Euler characteristic to count clumps")?,

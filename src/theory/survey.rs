@@ -8,6 +8,9 @@ use crate::model::{Mesh, Model, Precision, Space};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 
+/// ln ∫ P(Z > b) dw, and the cells that stand for it, each with its share.
+type Centres = (f64, Vec<(usize, f64)>);
+
 pub struct Survey<'a> {
     case: &'a Case,
     pub weights: Vec<Vec<f64>>,
@@ -100,7 +103,7 @@ impl<'a> Survey<'a> {
         wanted.dedup();
         let correlations: BTreeMap<usize, Vec<f64>> =
             wanted.iter().copied().zip(self.case.model.correlations(&self.weights, &wanted)).collect();
-        let bundles = |(&b, plan): (&f64, Option<(f64, Vec<(usize, f64)>)>)| {
+        let bundles = |(&b, plan): (&f64, Option<Centres>)| {
             let (ln_total, centres) = plan?;
             let centre = |(cell, share): (usize, f64)| {
                 let neighbour = |other: usize| {

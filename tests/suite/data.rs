@@ -125,33 +125,44 @@ fn matrix_config(desk: &Desk, samples: u32, question: &str) -> String {
     format!("samples = {samples}; {question}; model.losses.file = '{}'", file.display())
 }
 
+fn check_matrix(case: &Case) {
+    let Model::Losses(losses) = &case.model else { panic!() };
+    for backend in backends() {
+        let engine = Engine::new(case, &backend).unwrap();
+        for trial in engine.run(&(0..20).collect::<Vec<u64>>()).unwrap() {
+            let set = engine.training_set(trial.number);
+            let score = |k: usize| {
+                let ((error, sigma), samples) = (losses.moments(k), set.len() as f64);
+                let z = samples.sqrt() * (set.iter().map(|row| row.0[k]).sum::<f64>() / samples - error);
+                case.question.scale(error, sigma).map_or(f64::MIN, |scale| case.question.sides.excess(z) / scale)
+            };
+            let scores: Vec<f64> = (0..losses.candidates()).map(score).collect();
+            assert!((trial.sup - scores.iter().copied().fold(f64::MIN, f64::max)).abs() < 1e-4);
+            assert!((trial.sup - scores[trial.location[0] as usize]).abs() < 1e-4);
+            assert_eq!(trial.volumes[0], scores.iter().filter(|&&score| score > case.levels[0]).count() as f64);
+        }
+    }
+}
+
 #[test]
 fn a_loss_matrix_equals_brute_force() {
     let desk = Desk::new();
-    for (samples, question) in
-        [(7, "levels = [0.9]"), (5000, "levels = [2]; statistic = 'normalized'; sides = 'lower'")]
-    {
-        let case = case(&matrix_config(&desk, samples, question));
-        let Model::Losses(losses) = &case.model else { panic!() };
-        for backend in backends() {
-            let engine = Engine::new(&case, &backend).unwrap();
-            for trial in engine.run(&(0..20).collect::<Vec<u64>>()).unwrap() {
-                let set = engine.training_set(trial.number);
-                let score = |k: usize| {
-                    let ((error, sigma), training) =
-                        (losses.moments(k), set.iter().map(|row| row.0[k]).sum::<f64>() / f64::from(samples));
-                    case.question.scale(error, sigma).map_or(f64::MIN, |scale| {
-                        case.question.sides.excess(f64::from(samples).sqrt() * (training - error)) / scale
-                    })
-                };
-                assert!(
-                    (trial.sup - (0..70).map(score).fold(f64::MIN, f64::max)).abs() < 1e-4
-                        && (trial.sup - score(trial.location[0] as usize)).abs() < 1e-4
-                );
-                assert_eq!(trial.volumes[0], (0..70).filter(|&k| score(k) > case.levels[0]).count() as f64);
-            }
-        }
-    }
+    check_matrix(&case(&matrix_config(&desk, 7, "levels = [0.9]")));
+    check_matrix(&case(&matrix_config(&desk, 5000, "levels = [2]; statistic = 'normalized'; sides = 'lower'")));
+}
+
+#[test]
+fn a_matrix_of_zeros_and_ones_equals_brute_force() {
+    let desk = Desk::new();
+    let row = |i: u32| {
+        (0..300).map(|k| u32::from((i * (k + 3) + i * i) % 13 < k % 14).to_string()).collect::<Vec<String>>().join(",")
+            + "\n"
+    };
+    let file = desk.write("losses.csv", (0..200).map(row).collect::<String>());
+    check_matrix(&case(&format!(
+        "samples = 600; levels = [0.9]; model.losses = {{ file = '{}', header = false }}",
+        file.display()
+    )));
 }
 
 #[test]

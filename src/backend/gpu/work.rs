@@ -95,10 +95,11 @@ impl<'a> Work<'a> {
         if self.gpu.check().is_ok() {
             self.in_flight = self.gpu.queue.submit(commands);
         }
-        if before.is_some() && self.gpu.check().is_ok() {
-            if let Err(error) = self.gpu.device.poll(wgpu::PollType::Wait { submission_index: before, timeout: None }) {
-                self.gpu.report(Fault::Lost(error.to_string()));
-            }
+        if before.is_some()
+            && self.gpu.check().is_ok()
+            && let Err(error) = self.gpu.device.poll(wgpu::PollType::Wait { submission_index: before, timeout: None })
+        {
+            self.gpu.report(Fault::Lost(error.to_string()));
         }
     }
 

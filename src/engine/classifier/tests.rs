@@ -85,7 +85,7 @@ fn brute_supremum(extremes: &[(f64, f64)], samples: f64, question: &Question) ->
 fn check(model: Classifier, question: Question, cells: &[Vec<u8>], jitter: &[Vec<f32>], flips: &[bool]) {
     // Points on a coarse lattice repeat, share coordinates and line up. Jitter frees some of them.
     let place = |i: usize, axis: usize| {
-        (f32::from(cells[i][axis]) + 0.5 + if i % 2 == 0 { 0.0 } else { jitter[i][axis] }) / 4.0
+        (f32::from(cells[i][axis]) + 0.5 + if i.is_multiple_of(2) { 0.0 } else { jitter[i][axis] }) / 4.0
     };
     let stored = |i: usize, axis: usize| {
         if model.geometry == Geometry::Sphere { 4.0 * place(i, axis) - 1.5 } else { place(i, axis) }

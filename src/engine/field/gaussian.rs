@@ -29,6 +29,9 @@ const PILOT_TRIALS: u64 = 2048;
 /// past the leading one.
 const PILOT_DOUBT: f32 = 0.1;
 
+/// A first guess at a layout's lifts, and whether it is known to be right.
+type Guess = ([Vec<f32>; 2], bool);
+
 pub fn layout(case: &Case) -> Result<Layout> {
     // Only a grid's own maximum depends on the grid, so the continuum keeps the mesh that it was calibrated on.
     let own_side = case.grid.filter(|_| case.supremum == Supremum::Grid);
@@ -81,7 +84,7 @@ pub fn layout(case: &Case) -> Result<Layout> {
 fn on_lattice(mesh: &Mesh, lift: impl Fn(usize, f64) -> f64) -> [Vec<f32>; 2] {
     let shape = mesh.shape();
     let is_coarse = |cell: usize| match mesh {
-        Mesh::Meridians { dim: 1, .. } => cell % shape[1] % 2 == 0,
+        Mesh::Meridians { dim: 1, .. } => (cell % shape[1]).is_multiple_of(2),
         Mesh::Meridians { .. } => unravel(cell, &shape).iter().all(|j| j % 2 == 0),
         _ => unravel(cell, &shape).iter().zip(&shape).all(|(j, side)| (side - 1 - j) % 2 == 0),
     };
@@ -163,13 +166,8 @@ fn dense(model: &Model, mesh: Mesh, most_cells: usize) -> Result<Layout> {
     Ok(layout)
 }
 
-/// A classifier's field, with a first guess at its lifts and whether that guess is known to be right.
-#[expect(clippy::type_complexity)]
-fn classifier(
-    case: &Case,
-    model: &Classifier,
-    own_side: Option<usize>,
-) -> Result<(Layout, Option<([Vec<f32>; 2], bool)>)> {
+/// A classifier's field.
+fn classifier(case: &Case, model: &Classifier, own_side: Option<usize>) -> Result<(Layout, Option<Guess>)> {
     let usual_side = match (model.geometry, model.dim) {
         (Geometry::Circle, _) => Some(256),
         (Geometry::Sphere, 2) => Some(160),

@@ -7,8 +7,8 @@ use crate::engine::Accuracy;
 use crate::engine::limits::FEW_WEIGHTS;
 use crate::kernel::field::{Source, Stage};
 use crate::math::matrix::Matrix;
-use crate::math::{chebyshev, to_f32};
-use crate::model::{Losses, Mesh, Net, Precision, Space};
+use crate::math::{chebyshev, dot, to_f32};
+use crate::model::{Losses, Mesh, Net, Points, Precision, Space};
 use crate::question::{Statistic, Supremum};
 use rayon::prelude::*;
 use std::sync::Arc;
@@ -17,6 +17,9 @@ use std::sync::Arc;
 pub const TOLERANCE: f64 = 1e-3;
 /// The widest step of a lattice that puts a point near every peak, for 1, 2 and 3 weights.
 const RESOLVING_STEPS: [f64; 3] = [0.05, 0.125, 0.25];
+
+/// The most entries of a perceptron's table of errors.
+const MOST_TABULATED: usize = 1 << 26;
 
 pub struct Layout {
     pub mesh: Mesh,
@@ -61,6 +64,16 @@ pub fn net_mesh(case: &Case, net: &Net, most_cells: usize) -> Mesh {
     }
 }
 
+/// Each weight's errors on a table's rows. Adding those up costs far less than classifying every sample again.
+fn tabulated(table: &Points, mesh: &Mesh) -> Losses {
+    let weights = mesh.weights();
+    let errors = |row: usize| {
+        let point = table.row(row).0;
+        weights.iter().map(move |w| f32::from(dot(w, &point) < 0.0))
+    };
+    Losses::new(vec![String::new(); weights.len()], (0..table.len).into_par_iter().flat_map_iter(errors).collect())
+}
+
 impl Layout {
     fn exact(mesh: Mesh, source: Source, errors: Vec<f32>, sigmas: Vec<f32>, search: &'static str) -> Self {
         Self {
@@ -79,22 +92,31 @@ impl Layout {
     pub fn of_losses(losses: &Arc<Losses>, samples: usize) -> Self {
         let (errors, sigmas): (Vec<f64>, Vec<f64>) =
             (0..losses.candidates()).map(|candidate| losses.moments(candidate)).unzip();
+        // Packed now, so that no trial's time pays for it.
+        losses.bytes();
         let source = Source::Losses { losses: losses.clone(), samples, errors: to_f32(&errors) };
         Self::exact(losses.mesh(), source, to_f32(&errors), to_f32(&sigmas), "every candidate")
     }
 
     pub fn of_net(case: &Case, net: &Arc<Net>, samples: usize) -> Self {
         let (mesh, dim) = (net_mesh(case, net, 1 << 18), net.shape.weights());
+        if let Some(losses) = net
+            .table()
+            .filter(|table| net.space == Space::Sphere && table.len * mesh.cells() <= MOST_TABULATED)
+            .map(|table| tabulated(table, &mesh))
+        {
+            return Self { mesh, search: "the grid's own maximum", ..Self::of_losses(&Arc::new(losses), samples) };
+        }
         let sigma_range = interpolation::sigma_range(net);
         let (mut points, mut stages) = (mesh.clone(), Vec::new());
-        if let Mesh::Product { axes, .. } = &mesh {
-            if let Some(count) = interpolation::nodes_needed(net, &case.question, sigma_range, samples, axes[0].len()) {
-                let (axis, side) = (&axes[0], axes[0].len());
-                let nodes = chebyshev::nodes(axis[0], axis[side - 1], count);
-                let matrix = Matrix::from_rows(count, axis.iter().map(|&w| chebyshev::weights(&nodes, w)));
-                stages = (0..dim).map(|done| Stage::multiply(matrix.clone(), side.pow(done as u32))).collect();
-                points = Mesh::Product { axes: vec![nodes; dim], corners: false };
-            }
+        if let Mesh::Product { axes, .. } = &mesh
+            && let Some(count) = interpolation::nodes_needed(net, &case.question, sigma_range, samples, axes[0].len())
+        {
+            let (axis, side) = (&axes[0], axes[0].len());
+            let nodes = chebyshev::nodes(axis[0], axis[side - 1], count);
+            let matrix = Matrix::from_rows(count, axis.iter().map(|&w| chebyshev::weights(&nodes, w)));
+            stages = (0..dim).map(|done| Stage::multiply(matrix.clone(), side.pow(done as u32))).collect();
+            points = Mesh::Product { axes: vec![nodes; dim], corners: false };
         }
         let needs_sigma = case.question.statistic != Statistic::Raw || case.question.sigma_floor > 0.0;
         let moments = |cell: usize| {

@@ -37,12 +37,20 @@ pub struct CpuClassifier<'a> {
     lists: Vec<Sample>,
     histograms: Box<strips::Histograms>,
     scratch: lines::Scratch,
+    events: sweep::Events,
 }
 
 impl<'a> CpuClassifier<'a> {
     pub fn new(job: &'a ClassifierJob) -> Self {
         let (histograms, scratch) = (Box::new(strips::Histograms::new()), lines::Scratch::default());
-        Self { job, draw: Draw::plain(&job.model, 0), lists: vec![Sample::default()], histograms, scratch }
+        Self {
+            job,
+            draw: Draw::plain(&job.model, 0),
+            lists: vec![Sample::default()],
+            histograms,
+            scratch,
+            events: sweep::Events::default(),
+        }
     }
 
     /// The inputs and labels of a draw, in a frame where the teacher is (1, 0, …, 0).
@@ -187,10 +195,10 @@ impl ClassifierKernel for CpuClassifier<'_> {
     }
 
     fn sweep(&mut self, scoring: &Scoring, sweeps: &[Sweep]) -> Result<Vec<SweepOutcome>> {
-        let (job, sample, mut events) = (self.job, &self.lists[0], sweep::Events::default());
+        let (job, sample, events) = (self.job, &self.lists[0], &mut self.events);
         Ok(sweeps
             .iter()
-            .map(|request| vectorized!(simd => sweep::sweep(simd, job, sample, scoring, request, &mut events)))
+            .map(|request| vectorized!(simd => sweep::sweep(simd, job, sample, scoring, request, events)))
             .collect())
     }
 

@@ -12,7 +12,8 @@ pub struct Events {
     keys: Column,
     /// ±(1 + multiplicity): the sign is the change in the population's errors.
     changes: Column,
-    sorted: Vec<(f32, i32)>,
+    /// Keys, each with its item.
+    sorted: Vec<(f32, u32)>,
     /// For each gap between keys: its start, its end, the errors in it and the population's.
     gaps: [Vec<f32>; 4],
 }
@@ -78,17 +79,24 @@ fn find_events<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, request: 
 
 /// Sorts the events by key: by counting into about one bucket each, then within the buckets.
 fn sort(events: &mut Events, len: usize) {
-    let all =
-        events.keys.as_flattened()[..len].iter().zip(events.changes.as_flattened()).filter(|event| *event.0 < NEVER);
+    let keys = &events.keys.as_flattened()[..len];
+    // A table with one free weight has one circle, so the last sweep's order serves again.
+    if events.sorted.len() == len {
+        events.sorted.iter_mut().for_each(|event| event.0 = keys[event.1 as usize]);
+        if events.sorted.is_sorted_by(|a, b| a.0 <= b.0 && b.0 < NEVER) && events.sorted[0].0 < NEVER {
+            return;
+        }
+    }
+    let all = keys.iter().zip(0..).filter(|event| *event.0 < NEVER);
     let (mut ends, bucket) = (vec![0u32; len + 2], |key: f32| ((key * len as f32) as usize).min(len));
     all.clone().for_each(|(&key, _)| ends[bucket(key) + 1] += 1);
     let crowded = ends.iter().any(|&count| count > 32);
     (0..=len).for_each(|index| ends[index + 1] += ends[index]);
     let sorted = &mut events.sorted;
     sorted.resize(ends[len + 1] as usize, (0.0, 0));
-    for (&key, &change) in all {
+    for (&key, item) in all {
         let end = &mut ends[bucket(key)];
-        sorted[*end as usize] = (key, change as i32);
+        sorted[*end as usize] = (key, item);
         *end += 1;
     }
     if crowded {
@@ -119,17 +127,18 @@ pub fn sweep<S: Simd>(
     find_events(simd, job, sample, request, events);
     sort(events, sample.len);
     let (model, head, len) = (&job.model, &request.head, events.sorted.len() + 1);
+    let changes = events.changes.as_flattened();
     // What turns right along the path is wrong at its start.
-    let (mut count, mut population) = events
-        .sorted
-        .iter()
-        .fold((0, 0), |(count, rows), event| (count + (-event.1 - 1).max(0), rows + i32::from(event.1 < 0)));
+    let wrong = |(count, rows): (i32, i32), change: i32| (count + (-change - 1).max(0), rows + i32::from(change < 0));
+    let (mut count, mut population) = changes[..sample.len].iter().map(|&change| change as i32).fold((0, 0), wrong);
     events.gaps.iter_mut().for_each(|column| column.resize(len.next_multiple_of(LANES), 0.0));
     let ([starts, ends, counts, populations], mut start) = (&mut events.gaps, 0.0);
     ends[len..].fill(-1.0);
-    for (gap, &(key, change)) in events.sorted.iter().chain(&[(1.0, 0)]).enumerate() {
-        (starts[gap], ends[gap], counts[gap], populations[gap]) =
-            (start, key, f32::from_bits(count as u32), population as f32);
+    let each = starts.iter_mut().zip(ends.iter_mut()).zip(counts.iter_mut().zip(populations.iter_mut()));
+    for ((key, change), (edges, errors)) in
+        events.sorted.iter().map(|&(key, item)| (key, changes[item as usize] as i32)).chain([(1.0, 0)]).zip(each)
+    {
+        (*edges.0, *edges.1, *errors.0, *errors.1) = (start, key, f32::from_bits(count as u32), population as f32);
         (start, count, population) = (key, count + change - change.signum(), population + change.signum());
     }
 

@@ -3,8 +3,10 @@
 use crate::kernel::field::{FieldDraw, FieldJob};
 use crate::math::lanes::{Floats, LANES, splat, vectorized};
 use crate::math::matrix::Matrix;
+use crate::model::{BYTE_RUN, Losses};
 use crate::rng::pick_row;
 use fearless_simd::prelude::*;
+use fearless_simd::u8x32;
 
 /// Columns whose sums are kept in registers.
 const WIDTH: usize = 8 * LANES;
@@ -32,8 +34,51 @@ fn drawn_rows(job: &FieldJob, rows: usize, trial: u64) -> Vec<(u32, f32)> {
     drawn
 }
 
-/// Z for every trial and candidate. All the trials pass over one block of the matrix while it is in cache.
-pub fn discrepancies(job: &FieldJob, matrix: &Matrix, errors: &[f32], draws: &[FieldDraw]) -> Vec<f32> {
+/// Z for every trial and candidate.
+pub fn discrepancies(job: &FieldJob, losses: &Losses, errors: &[f32], draws: &[FieldDraw]) -> Vec<f32> {
+    // Bytes are added one sample at a time, so they lose once rows repeat often.
+    match losses.bytes().filter(|_| job.source.samples() <= (4 * losses.examples()).min(1 << 20)) {
+        Some(bytes) => count_errors(job, bytes, losses.examples(), errors, draws),
+        None => sum_losses(job, &losses.matrix, errors, draws),
+    }
+}
+
+/// For losses of 0 and 1. All the trials pass over one run of candidates while it is in cache.
+fn count_errors(
+    job: &FieldJob,
+    bytes: &[[u8; BYTE_RUN]],
+    rows: usize,
+    errors: &[f32],
+    draws: &[FieldDraw],
+) -> Vec<f32> {
+    let (samples, per_root, columns) = (job.source.samples(), job.per_root(), errors.len());
+    let mut drawn = vec![0; samples * draws.len()];
+    drawn.chunks_mut(samples).zip(draws).for_each(|(words, draw)| job.key.fill(draw.trial, 0, 0, words));
+    let mut totals = vec![0.0; draws.len() * columns];
+    vectorized!(simd => for (first, run) in (0..).step_by(BYTE_RUN).zip(bytes.chunks(rows)) {
+        for (words, totals) in drawn.chunks(samples).zip(totals.chunks_mut(columns)) {
+            let mut counts = [0u32; BYTE_RUN];
+            for words in words.chunks(u8::MAX.into()) {
+                let mut sums = [u8x32::splat(simd, 0); BYTE_RUN / 32];
+                for &word in words {
+                    for (sum, losses) in sums.iter_mut().zip(run[pick_row(word, rows)].as_chunks::<32>().0) {
+                        *sum += u8x32::load_array(simd, *losses);
+                    }
+                }
+                for (counts, sums) in counts.as_chunks_mut::<32>().0.iter_mut().zip(sums) {
+                    counts.iter_mut().zip(sums.to_array()).for_each(|(count, sum)| *count += u32::from(sum));
+                }
+            }
+            for ((total, count), error) in totals[first..].iter_mut().zip(counts).zip(&errors[first..]) {
+                *total = error.mul_add(-(samples as f32), count as i32 as f32) * per_root;
+            }
+        }
+    });
+    totals
+}
+
+/// For any losses. All the trials pass over one block of the matrix while it is in cache.
+fn sum_losses(job: &FieldJob, matrix: &Matrix, errors: &[f32], draws: &[FieldDraw]) -> Vec<f32> {
     let (rows, columns) = (matrix.rows(), matrix.columns);
     let drawn: Vec<Vec<(u32, f32)>> = draws.iter().map(|draw| drawn_rows(job, rows, draw.trial)).collect();
     let mut left: Vec<&[(u32, f32)]> = drawn.iter().map(Vec::as_slice).collect();

@@ -57,7 +57,7 @@ impl FieldKernel for CpuField<'_> {
         match &self.job.source {
             Source::Net { samples, .. } if *samples > 4096 => 1,
             Source::Losses { samples, losses, .. } => {
-                ((1 << 23) / widest.max(losses.examples().min(*samples))).clamp(1, 64)
+                ((1 << 23) / widest.max((4 * losses.examples()).min(*samples))).clamp(1, 64)
             }
             _ => ((1 << 16) / widest).clamp(1, 64),
         }
@@ -78,9 +78,7 @@ impl FieldKernel for CpuField<'_> {
                     self.field.extend((0..errors.len()).map(total));
                 }
             }
-            Source::Losses { losses, errors, .. } => {
-                self.field = losses::discrepancies(job, &losses.matrix, errors, draws)
-            }
+            Source::Losses { losses, errors, .. } => self.field = losses::discrepancies(job, losses, errors, draws),
             Source::Normals(count) => {
                 let mut words = [Column::new()];
                 for draw in draws {
