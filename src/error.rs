@@ -54,6 +54,9 @@ pub enum Fault {
     /// The device got a known answer wrong.
     #[error("the device failed its known-answer check: {0}")]
     WrongAnswer(String),
+    /// A single dispatch would run for long enough to have the device reset.
+    #[error("{0} is too long for a GPU; use `--backend cpu`")]
+    TooLong(String),
     /// The driver refused a shader or a command.
     #[error("the GPU driver refused the work: {0}")]
     Refused(String),

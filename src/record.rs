@@ -213,6 +213,11 @@ impl CaseRecord {
 }
 
 impl Record {
+    /// The trials of all the cases.
+    pub(crate) fn trials(&self) -> u64 {
+        self.cases.iter().flat_map(|case| &case.summary).map(|summary| summary.trials).sum()
+    }
+
     pub(crate) fn empty(experiment: &Experiment) -> Self {
         let config = experiment.resolved_config();
         let (name, fingerprint, notes) = (experiment.name.clone(), experiment.fingerprint(), experiment.notes.clone());

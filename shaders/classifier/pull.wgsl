@@ -36,5 +36,6 @@ fn body(group: u32, thread: u32) {
         if thread == 0u {
             directions[group * COORDINATES + axis] = sums[0];
         }
+        workgroupBarrier();
     }
 }

@@ -9,6 +9,7 @@ pub use output::warn;
 
 use arguments::{BackendName, Command, Family, Format, Simulation};
 use clap::CommandFactory;
+use clumpsim::model::Model;
 use clumpsim::present::{Block, Present};
 use clumpsim::{Backend, BackendChoice, Config, Engine, Error, Experiment, Goal, Result, Runner, Shard, report};
 use output::{Progress, json_text, print};
@@ -192,7 +193,11 @@ fn replay(config: &Path, number: u64, index: usize, options: &Simulation) -> Res
     )?
     .map(|path| path.display().to_string());
     let json = json!({ "trial": number, "sup": trial.sup, "location": trial.location, "volumes": trial.volumes, "erm_gap": trial.erm_gap, "ln_weight": trial.ln_weight, "surface": values, "weights": weights });
-    let found = format!("Trial {number} has its supremum {:.4} at {:.4?}.", trial.sup, trial.location);
+    let place = match &case.model {
+        Model::Losses(losses) => format!("{:?}", losses.names[trial.location[0] as usize]),
+        _ => format!("{:?}", trial.location.iter().map(|&w| w as f32).collect::<Vec<f32>>()),
+    };
+    let found = format!("Trial {number} has its supremum {:.4} at {place}.", trial.sup);
     options.format.emit(
         &json,
         vec![

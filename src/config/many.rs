@@ -16,7 +16,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Many<T> {
             type Value = Vec<T>;
 
             fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("a number or a list of numbers")
+                f.write_str("one value or a list of them")
             }
 
             fn visit_i64<E: Error>(self, value: i64) -> Result<Vec<T>, E> {

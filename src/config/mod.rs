@@ -64,6 +64,15 @@ impl Config {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         use std::io::Read;
         let (path, mut text) = (path.as_ref(), String::new());
+        if path
+            .extension()
+            .is_some_and(|ending| ["csv", "tsv", "npy"].iter().any(|data| ending.eq_ignore_ascii_case(data)))
+        {
+            crate::error::refuse!(
+                "{} is data, not a config; `clumpsim init losses` or `clumpsim init table` writes one to name it in",
+                path.display()
+            );
+        }
         std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text)).reading(path)?;
         if text.len() as u64 > MOST_BYTES {
             crate::error::refuse!("{} is over 1 MiB, which no config is", path.display());
@@ -77,8 +86,21 @@ impl Config {
     }
 
     fn parse_at(text: String, path: &Path) -> Result<Self> {
-        let config: Self = toml::from_str(&text)
-            .map_err(|error| Error::Input(format!("{}: {}", path.display(), error.to_string().trim_end())))?;
+        let explain = |error: toml::de::Error| {
+            let is_misplaced = ["samples", "trials", "seed", "levels", "epsilons"]
+                .iter()
+                .any(|key| error.message().starts_with(&format!("unknown field `{key}`")));
+            Error::Input(
+                format!(
+                    "{}: {error}{}",
+                    path.display(),
+                    if is_misplaced { "That key goes above the first [table]." } else { "" }
+                )
+                .trim_end()
+                .into(),
+            )
+        };
+        let config: Self = toml::from_str(&text).map_err(explain)?;
         Ok(Self { path: path.into(), text, ..config })
     }
 

@@ -65,10 +65,8 @@ fn usual_box() -> [f64; 2] {
 pub struct DataConfig {
     file: PathBuf,
     label: Option<ColumnRef>,
-    #[serde(alias = "inputs")]
-    columns: Option<Vec<ColumnRef>>,
-    #[serde(default)]
-    ignore: Vec<ColumnRef>,
+    columns: Option<Many<ColumnRef>>,
+    ignore: Option<Many<ColumnRef>>,
     header: Option<bool>,
     decimal: Option<Decimal>,
 }
@@ -86,13 +84,52 @@ fn digest<T: bytemuck::Pod + Sync>(values: &[T]) -> String {
     format!("{:x?}", &Sha256::digest(parts.concat())[..])
 }
 
+fn listed(names: &[String]) -> String {
+    names
+        .iter()
+        .take(6)
+        .map(|name| format!("{name:?}"))
+        .chain((names.len() > 6).then(|| "…".into()))
+        .collect::<Vec<String>>()
+        .join(", ")
+}
+
+/// Fails on a matrix that still has a spreadsheet's trimmings, which would pass for losses.
+fn check_losses(table: &Table<f32>, picked: bool) -> Result<()> {
+    let (names, rows) = (&table.names, table.values.len() / table.names.len());
+    let at = |row: usize, column: usize| table.origins[column] + f64::from(table.values[row * names.len() + column]);
+    let counts_up =
+        |&column: &usize| !picked && rows > 4 && (0..rows).all(|row| at(row, column) == at(0, column) + row as f64);
+    if let Some(column) = (0..names.len()).find(counts_up) {
+        refuse!(
+            "column {:?} of `file` numbers the rows; list it in `ignore`, or name the losses in `columns`",
+            names[column]
+        );
+    }
+    let is_total = |column: usize| {
+        let (last, (sum, most)) = (
+            at(rows - 1, column),
+            (0..rows - 1).fold((0.0, 0.0), |(sum, most), row| (sum + at(row, column), at(row, column).max(most))),
+        );
+        last > most && (last - sum).abs() <= 1e-3 * last
+    };
+    if rows > 4 && (0..names.len()).all(is_total) {
+        refuse!("the last row of `file` is the sum of the others; delete it");
+    }
+    let mut seen = std::collections::HashSet::new();
+    if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
+        refuse!("two columns of `file` are named {name:?}; give each its own name, in one header row");
+    }
+    Ok(())
+}
+
 impl DataConfig {
     fn read<T: table::Value + Default>(&self, folder: &Path, classes: bool) -> Result<Table<T>> {
         let request = Request {
             label: self.label.as_ref(),
             classes,
-            columns: self.columns.as_deref(),
-            ignore: &self.ignore,
+            columns: self.columns.as_ref().map(|columns| &columns.0[..]),
+            ignore: self.ignore.as_ref().map_or(&[], |ignored| &ignored.0),
             header: self.header,
             decimal: self.decimal,
         };
@@ -121,7 +158,12 @@ impl DataConfig {
         );
         drop(values);
         let net = make(inputs, &mut table)?;
-        table.notes.push(format!("read {} rows with {width} inputs from {}", table.labels.len(), self.file.display()));
+        table.notes.push(format!(
+            "read {} rows from {}, with {width} inputs: {}",
+            table.labels.len(),
+            self.file.display(),
+            listed(&table.names)
+        ));
         let identity = format!("{:?} {:?} {hashed} {}", net.shape, net.space, digest(&table.labels));
         Ok(Built { models: vec![(Model::Net(Arc::new(net)), identity)], notes: table.notes })
     }
@@ -130,20 +172,21 @@ impl DataConfig {
         if self.label.is_some() {
             refuse!("a loss matrix has no `label`; list columns that are not losses in `ignore`");
         }
-        let Table::<f32> { names, values, notes, .. } = self.read(folder, false)?;
-        let counts_up = |column: usize| {
-            (0..values.len() / names.len()).all(|row| values[row * names.len() + column] == values[column] + row as f32)
-        };
-        if let Some(column) = (0..names.len())
-            .find(|&column| self.columns.is_none() && values.len() > 7 * names.len() && counts_up(column))
-        {
-            refuse!(
-                "column {:?} of `file` numbers the rows; list it in `ignore`, or name the losses in `columns`",
-                names[column]
-            );
-        }
-        let identity = format!("{names:?} {}", digest(&values));
-        Ok(Built { models: vec![(Model::Losses(Arc::new(Losses::new(names, values))), identity)], notes })
+        let table = self.read(folder, false)?;
+        check_losses(&table, self.columns.is_some())?;
+        let Table { names, values, origins, mut notes, .. } = table;
+        notes.push(format!(
+            "read {} examples from {}, with {} candidates: {}",
+            values.len() / names.len(),
+            self.file.display(),
+            names.len(),
+            listed(&names)
+        ));
+        let identity = format!("{names:?} {origins:?} {}", digest(&values));
+        Ok(Built {
+            models: vec![(Model::Losses(Arc::new(Losses::with_origins(names, values, origins))), identity)],
+            notes,
+        })
     }
 }
 

@@ -15,7 +15,9 @@ pub struct Losses {
     pub(crate) matrix: Matrix,
     /// The candidates' names.
     pub names: Vec<String>,
-    errors: Vec<f64>,
+    /// What was taken off each column to keep its digits. `matrix` and `errors` are less these.
+    pub(crate) origins: Vec<f64>,
+    pub(crate) errors: Vec<f64>,
     sigmas: Vec<f64>,
     binary: bool,
     bytes: OnceLock<Vec<[u8; BYTE_RUN]>>,
@@ -25,9 +27,16 @@ pub struct Losses {
 impl Losses {
     /// Takes the losses row by row, with one value for each name in every row.
     pub fn new(names: Vec<String>, values: Vec<f32>) -> Self {
-        let binary = values
-            .par_chunks(1 << 16)
-            .all(|part| part.iter().fold(true, |all, &loss| all & ((loss == 0.0) | (loss == 1.0))));
+        let origins = vec![0.0; names.len()];
+        Self::with_origins(names, values, origins)
+    }
+
+    /// The same, for values that are each column's losses less its origin.
+    pub(crate) fn with_origins(names: Vec<String>, values: Vec<f32>, origins: Vec<f64>) -> Self {
+        let binary = origins.iter().all(|&origin| origin == 0.0)
+            && values
+                .par_chunks(1 << 16)
+                .all(|part| part.iter().fold(true, |all, &loss| all & ((loss == 0.0) | (loss == 1.0))));
         let widen = |(least, most): (f32, f32), (low, high): (f32, f32)| {
             (if low < least { low } else { least }, if high > most { high } else { most })
         };
@@ -40,7 +49,11 @@ impl Losses {
         let offsets = column_means(&matrix, &first, |offset| offset);
         let errors: Vec<f64> = first.iter().zip(offsets).map(|(first, offset)| first + offset).collect();
         let sigmas = column_means(&matrix, &errors, |offset| offset * offset).into_iter().map(f64::sqrt).collect();
-        Self { matrix, names, errors, sigmas, binary, bytes: OnceLock::new(), range: (least.into(), most.into()) }
+        let range = (
+            f64::from(least) + origins.iter().copied().fold(f64::MAX, f64::min),
+            f64::from(most) + origins.iter().copied().fold(f64::MIN, f64::max),
+        );
+        Self { matrix, names, origins, errors, sigmas, binary, bytes: OnceLock::new(), range }
     }
 
     /// The number of columns.
@@ -74,14 +87,14 @@ impl Losses {
         self.binary.then(|| &self.bytes.get_or_init(pack)[..])
     }
 
-    /// The least and the greatest loss.
+    /// Values that every loss lies between.
     pub fn range(&self) -> (f64, f64) {
         self.range
     }
 
     /// A candidate's mean loss and its standard deviation over the rows.
     pub fn moments(&self, candidate: usize) -> (f64, f64) {
-        (self.errors[candidate], self.sigmas[candidate])
+        (self.origins[candidate] + self.errors[candidate], self.sigmas[candidate])
     }
 
     /// The covariance of each chosen candidate's loss with every candidate's, in one pass over the matrix.

@@ -68,6 +68,14 @@ impl Present for Plan {
             (self.lower_bound && theory.vapnik.is_none())
                 .then(|| Block::Text("No bound here proves any n sufficient for this loss and statistic.".into())),
         );
+        let stand_in =
+            self.steps.last().filter(|step| step.samples >= 100_000 && step.samples * 11 < self.samples * 10);
+        blocks.extend(stand_in.map(|step| {
+            Block::Text(format!(
+                "The trials used n = {} at the same level b, as the supremum's law has settled by then.",
+                step.samples
+            ))
+        }));
         blocks.extend(self.exceeds_rows.map(|rows| {
             Block::Text(format!(
                 "That n exceeds the table's {rows} rows, which then stand in poorly for the population."

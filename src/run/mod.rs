@@ -120,6 +120,7 @@ impl<'a> Runner<'a> {
         };
         let (folder, found) = self.folder.map(|path| Folder::claim(path, &state, first_shape)).transpose()?.unzip();
         if let Some(found) = found.flatten() {
+            state.record.complete = found.record.complete && found.trials == state.trials;
             (state.record.cases, state.record.notes, state.shapes) =
                 (found.record.cases, found.record.notes, found.shapes);
         }
@@ -178,6 +179,10 @@ impl<'a> Runner<'a> {
         let saved = folder.as_ref().map_or(Ok(()), |folder| match &outcome {
             // Nothing has been computed that an edited config could clash with.
             Err(Error::Input(_)) if state.shapes.is_empty() => folder.abandon(),
+            // Stopped while it was still reading trials back, so the results there are the fuller ones.
+            _ if !record.complete && crate::load(&folder.path).is_ok_and(|saved| saved.trials() > record.trials()) => {
+                Ok(())
+            }
             _ => save(&state)
                 .and_then(|()| folder.save_results(&record))
                 .and_then(|()| report::write_run(&folder.path, &record, &previews).map(drop)),

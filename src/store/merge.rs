@@ -38,6 +38,9 @@ fn gather<P: AsRef<Path>>(folders: &[P]) -> Result<Vec<(&Path, Checkpoint)>> {
                 first.trials
             );
         }
+        if shard.record.config.get("relative_error").is_some() {
+            refuse!("{this} is a whole run that stopped at a target error, not a shard");
+        }
         if !shard.record.complete {
             refuse!("shard {} in {this} is unfinished; run it again to resume it", shard.shard());
         }

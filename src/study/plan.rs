@@ -7,7 +7,7 @@ use crate::case::Case;
 use crate::config::Experiment;
 use crate::error::{Error, Result, refuse};
 use crate::math::bisect;
-use crate::question::Samples;
+use crate::question::{Samples, Statistic};
 use crate::record::Execution;
 use crate::run::Runner;
 use crate::stats::{Exceedance, Quantile};
@@ -89,9 +89,17 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    /// Past this n the supremum's law no longer changes noticeably, so this n stands in for any larger one.
+    fn most_samples(&self) -> u64 {
+        let case = &self.experiment.cases[0];
+        let usual = if case.question.statistic == Statistic::Raw { 100_000 } else { 10_000_000 };
+        usual.max(20 * case.model.rows().unwrap_or(0) as u64).max(10_000 * case.model.dim() as u64)
+    }
+
     fn case(&self, samples: u64, level: f64, seed_offset: u64) -> Case {
         let mut case = self.experiment.cases[0].clone();
-        (case.samples, case.seed) = (Samples::Finite(samples), case.seed.wrapping_add(seed_offset << 40));
+        (case.samples, case.seed) =
+            (Samples::Finite(samples.min(self.most_samples())), case.seed.wrapping_add(seed_offset << 40));
         self.experiment.config.aim(&mut case, vec![level]);
         case
     }
@@ -126,7 +134,12 @@ impl Planner<'_> {
                 .quantile(self.confidence)
                 .filter(|_| case.tilted_levels.is_empty() || ln_miss.abs() < 3.0 || curve.is_empty())
             {
-                Some(quantile) => return Ok((PlanStep { samples, trials, quantile, curve }, execution)),
+                Some(quantile) => {
+                    return Ok((
+                        PlanStep { samples: samples.min(self.most_samples()), trials, quantile, curve },
+                        execution,
+                    ));
+                }
                 None => level *= (1.0 + ln_miss / (5.0 - 2.0 * (1.0 - self.confidence).ln())).clamp(0.6, 1.5),
             }
         }
@@ -181,23 +194,28 @@ pub fn plan(experiment: &Experiment, goal: Goal, confidence: f64, runner: &Runne
         .is_ok()
         .then(|| bisect(0.0, 1e3, |b| theory.ln_heuristic(b).is_ok_and(|ln| ln < ln_risk)));
     let mut level = bisect(1e-12, 1e15, |b| theory.ln_guess(b) < ln_risk);
-    let mut samples = if let Goal::Samples(n) = goal { n } else { 1000 };
+    // A heavy tail can hide from a small sample and show in a larger one, so the search starts where σ puts it.
+    let mut samples = match goal {
+        Goal::Samples(n) => n,
+        Goal::Epsilon(epsilon) => ((level / epsilon).powi(2) as u64).clamp(1, Samples::MOST),
+    };
     let mut steps = Vec::new();
-    let execution = loop {
+    let (execution, has_settled) = loop {
         // Rough runs come first, while n may still be far off.
         let is_rough = steps.len() < 2 && matches!(goal, Goal::Epsilon(_));
         let (step, execution) = planner.step(samples, level, if is_rough { 20 } else { 1 })?;
         let quantile = step.quantile;
         level = quantile.level.max(1e-12);
         steps.push(step);
-        let Goal::Epsilon(epsilon) = goal else { break execution };
+        let Goal::Epsilon(epsilon) = goal else { break (execution, true) };
         let (tried, next) = (samples, whole_samples(level, epsilon)?);
+        let is_past_simulated = tried.min(next) >= planner.most_samples();
         // The quantile's own drift is under 1/√n of it, so a move this small cannot change it noticeably.
-        let has_settled =
-            next.abs_diff(tried) as f64 <= (tried as f64 * (0.002 * (tried as f64).sqrt()).min(0.5)).max(1.0);
+        let has_settled = is_past_simulated
+            || next.abs_diff(tried) as f64 <= (tried as f64 * (0.002 * (tried as f64).sqrt()).min(0.5)).max(1.0);
         samples = next;
         if !is_rough && (has_settled || steps.len() == MOST_ROUNDS) {
-            break execution;
+            break (execution, has_settled);
         }
     };
     let quantile = steps[steps.len() - 1].quantile;
@@ -211,17 +229,35 @@ pub fn plan(experiment: &Experiment, goal: Goal, confidence: f64, runner: &Runne
         ),
         Goal::Samples(n) => (level / (n as f64).sqrt(), quantile.interval.map(|level| level / (n as f64).sqrt())),
     };
-    // At small n the law has atoms, and the risk does not fall steadily. An answer that fresh trials refute is raised.
+    // Where the law has atoms, the risk does not fall steadily, and n goes round a cycle. Its top is the safe answer.
+    if matches!(goal, Goal::Epsilon(_)) && (!has_settled || quantile.interval[0] == quantile.interval[1]) {
+        let recent = || {
+            steps[1..]
+                .iter()
+                .rev()
+                .take(5)
+                .map(|step| (step.quantile.level / epsilon).powi(2).ceil().clamp(1.0, Samples::MOST as f64))
+        };
+        interval = [recent().fold(interval[0], f64::min), recent().fold(interval[1], f64::max)];
+        samples = recent().fold(samples as f64, f64::max) as u64;
+    }
+    // An answer that fresh trials refute is raised.
     let mut fresh = 0;
     let confirmation = loop {
         fresh += 1;
         let case = planner.case(samples, epsilon * (samples as f64).sqrt(), fresh);
         let found = runner.tally(&case, planner.trials(&case, 1)?)?.0.exceedance(0);
-        if found.probability - 4.0 * found.std_error <= 1.0 - confidence || fresh == 4 * MOST_ROUNDS as u64 {
+        if found.probability - 4.0 * found.std_error <= 1.0 - confidence {
             break found;
         }
+        if fresh == 8 * MOST_ROUNDS as u64 {
+            refuse!(
+                "the risk is still {:.2e} at n = {samples}, as it does not fall steadily with n; `run` with a list of `samples` shows it",
+                found.probability
+            );
+        }
         match goal {
-            Goal::Epsilon(_) => samples = (samples + samples.div_ceil(50)).min(Samples::MOST),
+            Goal::Epsilon(_) => samples = (samples + samples.div_ceil(30)).min(Samples::MOST),
             Goal::Samples(_) => epsilon *= 1.01,
         }
         interval[1] = interval[1].max(if let Goal::Epsilon(_) = goal { samples as f64 } else { epsilon });

@@ -1,8 +1,8 @@
 //! CSV, TSV and their relatives, read in one pass.
 
-use super::layout::{Layout, extent, line, rows};
+use super::layout::{Layout, extent, is_comment, line, rows, tidy};
 use super::numbers::{self, is_missing};
-use super::{Decimal, Request, Selection, Table, Value, check_shape};
+use super::{Decimal, Request, Selection, Table, Value, check_shape, folded, names_rows};
 use csv::StringRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::fs::File;
@@ -33,8 +33,11 @@ fn for_rows(
 ) -> Result<(), String> {
     let (mut reader, mut row, mut seen) = (rows(open(path)?, layout.delimiter), StringRecord::new(), 0);
     while reader.read_record(&mut row).map_err(explain)? {
-        seen += usize::from(extent(&row) > 0);
-        if extent(&row) > 0 && seen > layout.skipped && !each(&row)? {
+        if !tidy(&mut row, layout.delimiter) {
+            continue;
+        }
+        seen += 1;
+        if seen > layout.skipped && !is_comment(&row) && !each(&row)? {
             break;
         }
     }
@@ -69,6 +72,28 @@ fn find_decimal(path: &Path, layout: &Layout, selection: &Selection) -> Result<D
     }
 }
 
+/// Fails on a row that is a summary or a footer, or that an unclosed quote has run on into the rows below.
+fn check_is_example(row: &StringRecord, layout: &Layout, selection: &Selection) -> Result<(), String> {
+    let (first, width) = (row[0].trim(), layout.names.len());
+    let is_word = selection.label != Some(0) && !first.starts_with(|first: char| first.is_ascii_digit());
+    if is_word
+        && (["total", "totals", "sum", "mean", "average"].contains(&folded(first).as_str())
+            || (extent(row) == 1 && width > 1 && !numbers::is_number(first)))
+    {
+        return Err(format!("line {} ({first:?}) is not an example; delete it", line(row)));
+    }
+    let is_whole_row = |text: &str| text.bytes().filter(|&byte| byte == layout.delimiter).count() + 1 == width;
+    if row.as_slice().contains('\n')
+        && row.iter().any(|cell| {
+            cell.lines().skip(1).any(is_whole_row) && cell.ends_with('\n')
+                || cell.lines().skip(1).filter(|text| is_whole_row(text)).count() > 1
+        })
+    {
+        return Err(format!("a quote on line {} is not closed, and takes in the rows below it", line(row)));
+    }
+    Ok(())
+}
+
 pub fn read<T: Value + Default>(path: &Path, request: &Request) -> Result<Table<T>, String> {
     let mut head = Vec::new();
     open(path)?.take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| error.to_string())?;
@@ -84,6 +109,10 @@ pub fn read<T: Value + Default>(path: &Path, request: &Request) -> Result<Table<
     let decimal = request.decimal.map_or_else(|| find_decimal(path, &layout, &selection), Ok)?;
     let names = selection.values.iter().map(|&place| layout.names[place].clone()).collect();
     let (mut table, mut count) = (Table { names, notes: layout.notes.clone(), ..Table::default() }, 0);
+    let passed_over = (0..layout.names.len()).filter(|place| {
+        names_rows(&layout.names[*place]) && !selection.values.contains(place) && selection.label != Some(*place)
+    });
+    table.notes.extend(passed_over.map(|place| format!("took column {:?} for row names", layout.names[place])));
     let unnamed: Vec<usize> = (1..layout.names.len())
         .filter(|place| layout.names[*place].is_empty() && !selection.values.contains(place))
         .collect();
@@ -102,7 +131,8 @@ pub fn read<T: Value + Default>(path: &Path, request: &Request) -> Result<Table<
         {
             return Err(at(stray, format!("{:?} is under no name of the header", cell(stray))));
         }
-        for &place in &selection.values {
+        check_is_example(row, &layout, &selection)?;
+        for (column, &place) in selection.values.iter().enumerate() {
             let value = numbers::parse(cell(place), decimal).ok_or_else(|| match cell(place) {
                 text if is_missing(text) => "the value is missing".into(),
                 text if numbers::is_number(text) => {
@@ -110,7 +140,7 @@ pub fn read<T: Value + Default>(path: &Path, request: &Request) -> Result<Table<
                 }
                 text => format!("{text:?} is not a number; correct it, or list the column in `ignore`"),
             });
-            value.and_then(|value| table.push_value(value)).map_err(|problem| at(place, problem))?;
+            value.and_then(|value| table.push_value(column, value)).map_err(|problem| at(place, problem))?;
         }
         if let Some(place) = selection.label {
             let pushed = if is_missing(cell(place)) && cell(place) != "-" {

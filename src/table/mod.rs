@@ -45,11 +45,14 @@ pub struct Request<'a> {
 pub trait Value: Copy {
     /// The largest size whose square and sums stay finite.
     const LARGEST: f64;
+    /// A column whose first value is this large is kept less that value, which would crowd out its other digits.
+    const FAR: f64;
     fn narrow(value: f64) -> Self;
 }
 
 impl Value for f32 {
     const LARGEST: f64 = 1e15;
+    const FAR: f64 = 16.0;
     fn narrow(value: f64) -> Self {
         value as f32
     }
@@ -57,6 +60,7 @@ impl Value for f32 {
 
 impl Value for f64 {
     const LARGEST: f64 = 1e150;
+    const FAR: f64 = f64::INFINITY;
     fn narrow(value: f64) -> Self {
         value
     }
@@ -65,8 +69,9 @@ impl Value for f64 {
 #[derive(Debug, Default, PartialEq)]
 pub struct Table<T> {
     pub names: Vec<String>,
-    /// Row by row.
+    /// Row by row, each less its column's origin.
     pub values: Vec<T>,
+    pub origins: Vec<f64>,
     /// Numbers, or places in `classes` if there are any.
     pub labels: Vec<f64>,
     /// In the order in which they first appear.
@@ -79,6 +84,11 @@ pub fn read<T: Value + Default>(path: &Path, request: &Request) -> Result<Table<
     let about = std::fs::metadata(path).reading(path)?;
     if !about.is_file() || about.len() > MOST_BYTES {
         refuse!("{} is not a file of at most {} GiB", path.display(), MOST_BYTES >> 30);
+    }
+    if path.extension().is_some_and(|ending| {
+        ["xlsx", "xls", "ods", "parquet", "npz"].iter().any(|other| ending.eq_ignore_ascii_case(other))
+    }) {
+        refuse!("{} is not text or a single array; save the table as CSV or NPY", path.display());
     }
     let is_npy = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npy"));
     let table = if is_npy { npy::read(path, about.len(), request) } else { delimited::read(path, request) };
@@ -96,21 +106,23 @@ fn folded(name: &str) -> String {
     name.split_whitespace().collect::<Vec<&str>>().join(" ").to_lowercase()
 }
 
+/// Whether a column's name says that it only tells the rows apart.
+fn names_rows(name: &str) -> bool {
+    ["id", "idx", "index", "unnamed: 0"].contains(&folded(name).as_str())
+}
+
 impl Selection {
-    /// Columns with no name are read only if they are asked for.
+    /// Columns of row names, and those with no name, are read only if they are asked for.
     fn new(names: &[String], request: &Request) -> Result<Self, String> {
         let find = |column: &ColumnRef| {
             let matching = |same: &dyn Fn(&str) -> bool| {
                 (0..names.len()).filter(|&place| same(&names[place])).collect::<Vec<usize>>()
             };
             let (found, shown) = match column {
-                ColumnRef::Place(place) => {
+                &ColumnRef::Place(given) => {
                     let place =
-                        usize::try_from(if *place < 0 { place.saturating_add(names.len() as i64) } else { *place });
-                    (
-                        place.into_iter().filter(|&place| place < names.len()).collect(),
-                        format!("{column:?}").to_lowercase().replace(['(', ')'], " ").trim().to_owned(),
-                    )
+                        usize::try_from(if given < 0 { given.saturating_add(names.len() as i64) } else { given });
+                    (place.into_iter().filter(|&place| place < names.len()).collect(), format!("at place {given}"))
                 }
                 ColumnRef::Name(name) => {
                     let exact = matching(&|other| other == name);
@@ -136,7 +148,9 @@ impl Selection {
         );
         let mut values = match request.columns {
             Some(columns) => columns.iter().map(find).collect::<Result<Vec<usize>, String>>()?,
-            None => (0..names.len()).filter(|&place| Some(place) != label && !names[place].is_empty()).collect(),
+            None => (0..names.len())
+                .filter(|&place| Some(place) != label && !names[place].is_empty() && !names_rows(&names[place]))
+                .collect(),
         };
         values.retain(|place| !ignored.contains(place));
         if values.is_empty() || label.is_some_and(|label| values.contains(&label)) {
@@ -147,14 +161,20 @@ impl Selection {
 }
 
 impl<T: Value> Table<T> {
-    fn push_value(&mut self, value: f64) -> Result<(), String> {
+    #[inline]
+    fn push_value(&mut self, column: usize, value: f64) -> Result<(), String> {
         check_size(value, T::LARGEST)?;
-        self.values.push(T::narrow(value));
+        if column == self.origins.len() {
+            self.origins.push(if value.abs() < T::FAR { 0.0 } else { value });
+        }
+        self.values.push(T::narrow(value - self.origins[column]));
         Ok(())
     }
 
     /// Adds a label, given as its text and as a number if it is one.
     fn push_label(&mut self, request: &Request, text: &str, number: Option<f64>) -> Result<(), String> {
+        // True and False are words for a net, as yes and no are.
+        let number = number.filter(|_| request.classes || !text.starts_with(['t', 'T', 'f', 'F']));
         if !request.classes && (if self.labels.is_empty() { number.is_some() } else { self.classes.is_empty() }) {
             let number = number.ok_or_else(|| format!("{text:?} is not a number, as the labels above it are"))?;
             self.labels.push(number);

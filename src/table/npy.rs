@@ -30,10 +30,9 @@ pub fn read<T: Value + Default>(path: &Path, bytes: u64, request: &Request) -> R
         let at = |place: usize, problem: String| {
             format!("row {}, column {place}, counted from 0: {problem}", row_number - 1)
         };
-        selection
-            .values
-            .iter()
-            .try_for_each(|&place| table.push_value(row[place]).map_err(|problem| at(place, problem)))?;
+        selection.values.iter().enumerate().try_for_each(|(column, &place)| {
+            table.push_value(column, row[place]).map_err(|problem| at(place, problem))
+        })?;
         selection.label.map_or(Ok(()), |place| {
             table.push_label(request, &row[place].to_string(), Some(row[place])).map_err(|problem| at(place, problem))
         })

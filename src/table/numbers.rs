@@ -26,7 +26,7 @@ pub fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
         return Some(truth as f64);
     }
     let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
-    let cell = cell.replace('\u{2212}', "-");
+    let cell = cell.replace('\u{2212}', "-").replace(['\u{a0}', '\u{202f}', '\''], other.encode_utf8(&mut [0]));
     let is_sound = !cell.contains(other)
         || (groups_thousands(cell.split(mark).next()?, other)
             && cell.rfind(other) < cell.find(mark).or(Some(cell.len())));

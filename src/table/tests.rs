@@ -77,6 +77,9 @@ fn a_matrix_reads_the_same_with_any_header_or_none() {
         format!("0,1,2\n{rows}"),
         format!("Losses\na,b,c\n{rows}"),
         indexed,
+        format!("# a b c\n{}# done\n", rows.replace(',', "   ").replace("\n1", "\n  1")),
+        format!("# made by a script\n{rows}"),
+        "id,0.1,1,10\n7,0.5,0.25,1\n3,0,0.125,2\n5,1,1,0\n".into(),
         rows.replace(',', ";").replace('.', ","),
     ] {
         assert_eq!(
@@ -85,6 +88,8 @@ fn a_matrix_reads_the_same_with_any_header_or_none() {
             "{form}"
         );
     }
+    let commas = Request { decimal: Some(Decimal::Comma), ..Request::default() };
+    assert_eq!(read_bytes("table.csv", b"loss\n0,5\n1,25\n2\n", &commas).unwrap().values, [0.5, 1.25, 2.0]);
     assert_eq!(unlabelled("loss\n0.5\n1\n").unwrap().values, [0.5, 1.0]);
 }
 
@@ -104,7 +109,15 @@ fn faults_are_reported_with_their_line_and_column() {
         (labelled("x,class\n"), "no rows"),
         (labelled(b"x,class\n1,caf\xe9\n"), "line 2 is not UTF-8"),
         (unlabelled(&epochs), "line 1 could be the columns' names"),
-        (unlabelled("loss\n0,5\n1,25\n0,75\n"), "line 1 has 1 values"),
+        (unlabelled("loss\n0,5\n1,25\n0,75\n"), "or one with a decimal comma"),
+        (
+            unlabelled(&format!("42,7,123\n{}", "0.5,0.25,0.1\n0.1,0.3,0.6\n".repeat(3))),
+            "line 1 could be the columns' names",
+        ),
+        (unlabelled("0.001,0.01,0.1\n0.5,0,1\n0,1,0.5\n"), "line 1 could be the columns' names"),
+        (unlabelled("0.5,O.3,0.2\n0.5,0,1\n0,1,0.5\n"), "line 1 could be the columns' names"),
+        (unlabelled(",a,b\n0,1,2\n1,3,4\nTotal,4,6\n"), "line 4 (\"Total\") is not an example"),
+        (labelled(CLEAN.replacen("cat", "\"cat", 1)), "quote on line 2 is not closed"),
         (unlabelled("a,b,c\nNA,NA,1\n1,2,3\n"), "line 2, column 1"),
     ];
     for (table, expected) in cases {

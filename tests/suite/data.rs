@@ -188,6 +188,29 @@ fn the_band_covers_every_candidate_at_once_as_often_as_it_claims() {
 #[test]
 fn a_column_of_row_numbers_is_not_taken_for_a_candidate() {
     let desk = Desk::with("model.losses.file = 'l.csv'");
-    desk.write("l.csv", format!("id,a\n{}", (0..20).map(|row| format!("{row},{}\n", row % 2)).collect::<String>()));
-    desk.fails("run a.toml", 2, "\"id\" of `file` numbers the rows");
+    desk.write("l.csv", format!("number,a\n{}", (0..20).map(|row| format!("{row},{}\n", row % 2)).collect::<String>()));
+    desk.fails("run a.toml", 2, "\"number\" of `file` numbers the rows");
+}
+
+#[test]
+fn a_constant_added_to_every_loss_changes_nothing() {
+    let desk = Desk::new();
+    let with = |offset: f64| {
+        let rows: String = (0..30)
+            .map(|row| format!("{},{}\n", offset + f64::from(row * row % 7) / 8.0, offset + f64::from(row % 4) / 4.0))
+            .collect();
+        trials(
+            &format!(
+                "samples = 5000; levels = [0.5]; model.losses.file = '{}'",
+                desk.write("l.csv", format!("a,b\n{rows}")).display()
+            ),
+            20,
+        )
+    };
+    assert!(
+        with(0.0)
+            .iter()
+            .zip(with(1e9))
+            .all(|(a, b)| (a.sup - b.sup).abs() < 1e-4 && (a.erm_gap - b.erm_gap).abs() < 1e-4)
+    );
 }

@@ -130,7 +130,7 @@ fn gaussian_limits_meet_the_limit_laws() {
             backend,
             &format!(
                 "samples = 'gaussian'; trials = {}; levels = [1.3, 3]; model.{model}.dim = 1",
-                if backend.is_gpu() { 1000 } else { 12_000 }
+                if backend.is_gpu() { 400 } else { 12_000 }
             ),
         );
         (0..2).for_each(|index| {

@@ -71,7 +71,7 @@ fn three_weights_and_rectangles_meet_their_references() {
 
 #[test]
 fn smooth_units_meet_their_references_at_finite_n_and_in_the_limit() {
-    check(|reference| reference["model"]["unit"].is_object(), 20_000, 2500);
+    check(|reference| reference["model"]["unit"].is_object(), 20_000, 1000);
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn configs() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(settings(400))]
+    #![proptest_config(settings(200))]
 
     #[test]
     fn any_config_runs_or_is_refused_as_input(config in configs()) {

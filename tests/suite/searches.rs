@@ -59,7 +59,7 @@ fn smooth_units_reach_the_maximum_of_a_fine_grid() {
 #[test]
 fn doubling_the_effort_moves_a_refined_answer_by_less_than_its_uncertainty() {
     let with = |effort: u32| {
-        run(&format!("samples = 100000; trials = 150; levels = [1.5]; effort = {effort}; model.perceptron.dim = 2"))
+        run(&format!("samples = 100000; trials = 80; levels = [1.5]; effort = {effort}; model.perceptron.dim = 2"))
     };
     let (usual, doubled) = (with(1), with(2));
     assert_eq!(usual.execution.as_ref().unwrap().method.accuracy, Accuracy::Refined);

@@ -67,3 +67,11 @@ fn validate_gives_every_claim_a_verdict_and_finds_the_talks_errors() {
     );
     assert!(desk.text("v/report.html").contains("<svg"));
 }
+
+#[test]
+fn a_plan_is_not_fooled_by_a_rare_loss_that_small_samples_miss() {
+    let desk = Desk::with("trials = 2000; model.losses.file = 'l.csv'");
+    desk.write("l.csv", format!("a\n{}200\n", "0\n0.01\n".repeat(1000)));
+    // One loss in 2,001 is 200, so σ is 4.47, and the normal law asks for (1.645 σ/ε)² = 15,000.
+    assert_near(desk.json("plan a.toml --epsilon 0.06 --confidence 0.9")["samples"].as_f64().unwrap(), 15_000.0, 0.35);
+}

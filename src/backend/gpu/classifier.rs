@@ -4,7 +4,7 @@ use super::source::{Preamble, Shader, THREADS, wgsl};
 use super::words::{self, Chunk};
 use super::work::Work;
 use super::{Gpu, word};
-use crate::error::Result;
+use crate::error::{Fault, Result};
 use crate::kernel::classifier::*;
 use crate::kernel::search::{Search, search_in_rounds};
 use crate::kernel::shader_struct;
@@ -14,6 +14,8 @@ use wgpu::Buffer;
 
 /// Bins of a line that one workgroup holds.
 const TILE: usize = 2048;
+/// One workgroup sorts a sweep's events, in a dispatch that cannot be cut short.
+const MOST_SWEPT: usize = 1 << 20;
 
 shader_struct! {
     /// A page of lines. `rows` and `first_row` describe nested ones.
@@ -375,6 +377,9 @@ impl ClassifierKernel for GpuClassifier<'_> {
     }
 
     fn sweep(&mut self, scoring: &Scoring, sweeps: &[Sweep]) -> Result<Vec<SweepOutcome>> {
+        if self.job.items() > MOST_SWEPT {
+            return Err(Fault::TooLong(format!("a sweep over more than {MOST_SWEPT} samples or rows")).into());
+        }
         let (shader, samples) = (&self.shaders.kernels.sweep, word(self.job.samples));
         let padded = (self.job.items() + 1).next_power_of_two().max(shader.threads);
         let requests: Vec<SweepRequest> = sweeps

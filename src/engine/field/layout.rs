@@ -94,7 +94,9 @@ impl Layout {
             (0..losses.candidates()).map(|candidate| losses.moments(candidate)).unzip();
         // Packed now, so that no trial's time pays for it.
         losses.bytes();
-        let source = Source::Losses { losses: losses.clone(), samples, errors: to_f32(&errors) };
+        let source = Source::Losses { losses: losses.clone(), samples, errors: to_f32(&losses.errors) };
+        let common = losses.origins.iter().copied().fold(f64::MAX, f64::min);
+        let errors: Vec<f64> = errors.iter().map(|error| error - common).collect();
         Self::exact(losses.mesh(), source, to_f32(&errors), to_f32(&sigmas), "every candidate")
     }
 

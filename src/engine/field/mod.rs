@@ -16,7 +16,7 @@ use crate::error::{Result, refuse};
 use crate::kernel::NO_SCORE;
 use crate::kernel::classifier::{ClassifierJob, Draw, Scoring};
 use crate::kernel::field::{FieldDraw, FieldJob, FieldKernel, Reduced, Source, TileOutcome, View};
-use crate::math::{distance, to_f32, to_f64};
+use crate::math::{distance, moved, to_f32, to_f64};
 use crate::model::{Classifier, Mesh, Model, Net, Space};
 use crate::question::{Samples, Supremum};
 use crate::rng::pick_row;
@@ -322,7 +322,12 @@ impl Simulator for FieldEngine {
                 job.key.fill(trial, 0, 0, &mut words);
                 words
                     .into_iter()
-                    .map(|word| (to_f64(losses.matrix.row(pick_row(word, losses.examples()))), 0.0))
+                    .map(|word| {
+                        (
+                            moved(&losses.origins, 1.0, &to_f64(losses.matrix.row(pick_row(word, losses.examples())))),
+                            0.0,
+                        )
+                    })
                     .collect()
             }
             Source::Normals(_) => Vec::new(),

@@ -3,7 +3,7 @@
 use super::{Sample, scoring};
 use crate::kernel::NO_SCORE;
 use crate::kernel::classifier::*;
-use crate::math::lanes::{self, Column, Floats, Ints, LANES, inlined, load, splat};
+use crate::math::lanes::{self, Column, Floats, Ints, LANES, load, splat};
 use fearless_simd::prelude::*;
 
 /// The places along a path where an item turns wrong or right.
@@ -12,10 +12,13 @@ pub struct Events {
     keys: Column,
     /// ±(1 + multiplicity): the sign is the change in the population's errors.
     changes: Column,
+    /// The path that they lie on.
+    path: Vec<f32>,
     /// Keys, each with its item.
     sorted: Vec<(f32, u32)>,
-    /// For each gap between keys: its start, its end, the errors in it and the population's.
-    gaps: [Vec<f32>; 4],
+    /// Where the gaps between keys start and end, and in each the errors of the sample and of the population.
+    edges: Vec<f32>,
+    errors: [Vec<i32>; 2],
 }
 
 /// w·z for each item, where z is (1, −s) for a drawn sample, before its label's sign.
@@ -80,13 +83,6 @@ fn find_events<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, request: 
 /// Sorts the events by key: by counting into about one bucket each, then within the buckets.
 fn sort(events: &mut Events, len: usize) {
     let keys = &events.keys.as_flattened()[..len];
-    // A table with one free weight has one circle, so the last sweep's order serves again.
-    if events.sorted.len() == len {
-        events.sorted.iter_mut().for_each(|event| event.0 = keys[event.1 as usize]);
-        if events.sorted.is_sorted_by(|a, b| a.0 <= b.0 && b.0 < NEVER) && events.sorted[0].0 < NEVER {
-            return;
-        }
-    }
     let all = keys.iter().zip(0..).filter(|event| *event.0 < NEVER);
     let (mut ends, bucket) = (vec![0u32; len + 2], |key: f32| ((key * len as f32) as usize).min(len));
     all.clone().for_each(|(&key, _)| ends[bucket(key) + 1] += 1);
@@ -124,35 +120,52 @@ pub fn sweep<S: Simd>(
     request: &Sweep,
     events: &mut Events,
 ) -> SweepOutcome {
-    find_events(simd, job, sample, request, events);
-    sort(events, sample.len);
+    // On a table, the keys depend on the path alone, and with one free weight there is only one path.
+    if job.table.is_some() && events.path == request.vectors {
+        for (change, multiplicity) in events.changes.iter_mut().zip(&sample.columns[0]) {
+            *change = (load(simd, multiplicity) + 1.0).copysign(load(simd, change)).to_array();
+        }
+    } else {
+        find_events(simd, job, sample, request, events);
+        sort(events, sample.len);
+        events.edges.clear();
+        events.edges.extend([0.0].into_iter().chain(events.sorted.iter().map(|event| event.0)).chain([1.0; LANES + 1]));
+        events.path.clone_from(&request.vectors);
+    }
     let (model, head, len) = (&job.model, &request.head, events.sorted.len() + 1);
     let changes = events.changes.as_flattened();
     // What turns right along the path is wrong at its start.
-    let wrong = |(count, rows): (i32, i32), change: i32| (count + (-change - 1).max(0), rows + i32::from(change < 0));
-    let (mut count, mut population) = changes[..sample.len].iter().map(|&change| change as i32).fold((0, 0), wrong);
-    events.gaps.iter_mut().for_each(|column| column.resize(len.next_multiple_of(LANES), 0.0));
-    let ([starts, ends, counts, populations], mut start) = (&mut events.gaps, 0.0);
-    ends[len..].fill(-1.0);
-    let each = starts.iter_mut().zip(ends.iter_mut()).zip(counts.iter_mut().zip(populations.iter_mut()));
-    for ((key, change), (edges, errors)) in
-        events.sorted.iter().map(|&(key, item)| (key, changes[item as usize] as i32)).chain([(1.0, 0)]).zip(each)
+    let (mut counts, mut populations) = (Ints::splat(simd, 0), Ints::splat(simd, 0));
+    for (group, changes) in events.changes.iter().enumerate() {
+        let real = lanes::ramp(simd).simd_lt((sample.len - group * LANES).min(LANES) as f32);
+        let wrong = real.select(-load(simd, changes), splat(simd, 0.0)).max(0.0);
+        (counts, populations) =
+            (counts + (wrong - 1.0).max(0.0).to_int::<Ints<S>>(), populations + wrong.min(1.0).to_int::<Ints<S>>());
+    }
+    let (mut count, mut population) = (counts.reduce_sum(), populations.reduce_sum());
+    let [counts, populations] = &mut events.errors;
+    [&mut *counts, &mut *populations].into_iter().for_each(|column| column.resize(len.next_multiple_of(LANES), 0));
+    (counts[0], populations[0]) = (count, population);
+    for ((after, population_after), &(_, item)) in counts[1..].iter_mut().zip(&mut populations[1..]).zip(&events.sorted)
     {
-        (*edges.0, *edges.1, *errors.0, *errors.1) = (start, key, f32::from_bits(count as u32), population as f32);
-        (start, count, population) = (key, count + change - change.signum(), population + change.signum());
+        // A change is never 0, and its sign is all that the population needs.
+        let change = changes[item as usize] as i32;
+        (count, population) = (count + change - (change >> 31 | 1), population + (change >> 31 | 1));
+        (*after, *population_after) = (count, population);
     }
 
     let mut best = SweepOutcome { score: NO_SCORE, ..SweepOutcome::default() };
     let (w, g) = request.vectors.split_at(model.coordinates());
     for group in 0..len.div_ceil(LANES) {
-        let at = inlined(
-            #[inline(always)]
-            |column: &[f32]| Floats::from_slice(simd, &column[group * LANES..][..LANES]),
+        let (first, edges) = (group * LANES, &events.edges);
+        let (start, end) = (
+            Floats::from_slice(simd, &edges[first..][..LANES]),
+            Floats::from_slice(simd, &edges[first + 1..][..LANES]),
         );
-        let (start, end, counts) = (at(starts), at(ends), at(counts).bitcast::<Ints<S>>());
+        let counts = Ints::from_slice(simd, &counts[first..][..LANES]);
         for t in [start, end].into_iter().take(if job.table.is_some() { 1 } else { 2 }) {
             let error = if job.table.is_some() {
-                at(populations) / sample.len as f32
+                Ints::from_slice(simd, &populations[first..][..LANES]).to_float::<Floats<S>>() / sample.len as f32
             } else if model.is_perceptron() {
                 let (sin, cos) = lanes::sin_cos_pi(t.max(0.0));
                 let across = cos * (cos * head.across[0] + sin * (2.0 * head.across[1])) + sin * sin * head.across[2];

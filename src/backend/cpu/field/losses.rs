@@ -43,7 +43,7 @@ pub fn discrepancies(job: &FieldJob, losses: &Losses, errors: &[f32], draws: &[F
     }
 }
 
-/// For losses of 0 and 1. All the trials pass over one run of candidates while it is in cache.
+/// For losses of 0 and 1. All the trials pass over one block of rows and candidates while it is in cache.
 fn count_errors(
     job: &FieldJob,
     bytes: &[[u8; BYTE_RUN]],
@@ -52,29 +52,53 @@ fn count_errors(
     draws: &[FieldDraw],
 ) -> Vec<f32> {
     let (samples, per_root, columns) = (job.source.samples(), job.per_root(), errors.len());
-    let mut drawn = vec![0; samples * draws.len()];
-    drawn.chunks_mut(samples).zip(draws).for_each(|(words, draw)| job.key.fill(draw.trial, 0, 0, words));
+    let block_bits = (rows / (samples / 128).max(1)).next_power_of_two().max(512).ilog2();
+    let (mut words, blocks) = (vec![0; samples], (rows >> block_bits) + 1);
+    // Each trial's rows by block, and where each block starts.
+    let by_block = |draw: &FieldDraw| {
+        job.key.fill(draw.trial, 0, 0, &mut words);
+        words.iter_mut().for_each(|word| *word = pick_row(*word, rows) as u32);
+        let (mut starts, mut drawn) = (vec![0; blocks + 2], vec![0; samples]);
+        words.iter().for_each(|row| starts[(row >> block_bits) as usize + 2] += 1);
+        (1..=blocks).for_each(|block| starts[block + 1] += starts[block]);
+        for &row in &words {
+            let next = &mut starts[(row >> block_bits) as usize + 1];
+            (drawn[*next], *next) = (row, *next + 1);
+        }
+        (drawn, starts)
+    };
+    let drawn: Vec<(Vec<u32>, Vec<usize>)> = draws.iter().map(by_block).collect();
     let mut totals = vec![0.0; draws.len() * columns];
     vectorized!(simd => for (first, run) in (0..).step_by(BYTE_RUN).zip(bytes.chunks(rows)) {
-        for (words, totals) in drawn.chunks(samples).zip(totals.chunks_mut(columns)) {
-            let mut counts = [0u32; BYTE_RUN];
-            for words in words.chunks(u8::MAX.into()) {
-                let mut sums = [u8x32::splat(simd, 0); BYTE_RUN / 32];
-                for &word in words {
-                    for (sum, losses) in sums.iter_mut().zip(run[pick_row(word, rows)].as_chunks::<32>().0) {
-                        *sum += u8x32::load_array(simd, *losses);
-                    }
-                }
-                for (counts, sums) in counts.as_chunks_mut::<32>().0.iter_mut().zip(sums) {
-                    counts.iter_mut().zip(sums.to_array()).for_each(|(count, sum)| *count += u32::from(sum));
+        let mut counts = vec![[0u32; BYTE_RUN]; draws.len()];
+        for block in 0..blocks {
+            for ((drawn, starts), counts) in drawn.iter().zip(&mut counts) {
+                for drawn in drawn[starts[block]..starts[block + 1]].chunks(u8::MAX.into()) {
+                    add_rows(simd, run, drawn, counts);
                 }
             }
-            for ((total, count), error) in totals[first..].iter_mut().zip(counts).zip(&errors[first..]) {
+        }
+        for (counts, totals) in counts.iter().zip(totals.chunks_mut(columns)) {
+            for ((total, &count), error) in totals[first..].iter_mut().zip(counts).zip(&errors[first..]) {
                 *total = error.mul_add(-(samples as f32), count as i32 as f32) * per_root;
             }
         }
     });
     totals
+}
+
+/// Adds at most 255 rows.
+#[inline(always)]
+fn add_rows<S: Simd>(simd: S, run: &[[u8; BYTE_RUN]], drawn: &[u32], counts: &mut [u32; BYTE_RUN]) {
+    let mut sums = [u8x32::splat(simd, 0); BYTE_RUN / 32];
+    for &row in drawn {
+        for (sum, losses) in sums.iter_mut().zip(run[row as usize].as_chunks::<32>().0) {
+            *sum += u8x32::load_array(simd, *losses);
+        }
+    }
+    for (counts, sums) in counts.as_chunks_mut::<32>().0.iter_mut().zip(sums) {
+        counts.iter_mut().zip(sums.to_array()).for_each(|(count, sum)| *count += u32::from(sum));
+    }
 }
 
 /// For any losses. All the trials pass over one block of the matrix while it is in cache.
@@ -114,7 +138,8 @@ fn sum_losses(job: &FieldJob, matrix: &Matrix, errors: &[f32], draws: &[FieldDra
             });
         }
     }
-    totals.iter_mut().for_each(|total| *total *= job.per_root());
+    let per_root = job.per_root();
+    totals.iter_mut().for_each(|total| *total *= per_root);
     totals
 }
 
