@@ -6,8 +6,8 @@ use crate::model::{Classifier, Mesh, Model};
 use crate::question::{Sides, Statistic, classifier_sigma};
 use nalgebra::DMatrix;
 
-/// Two peaks at standardised height z belong to one rough clump if z²(1 − ρ) is below this. Given the higher, that
-/// is the expected fall to the lower in units of the overshoot, and a clump rarely spreads past a gap so deep.
+/// Two peaks at standardised height z belong to one rough clump if z²(1 − ρ) is below this for each weight.
+/// Given the higher, that is the expected fall to the lower in units of the overshoot, which a clump rarely spans.
 const REACH: f64 = 6.0;
 /// At low levels that rule would link everything.
 const LEAST_CORRELATION: f64 = 0.25;
@@ -125,20 +125,22 @@ impl Finder {
         }
     }
 
-    /// A rough clump is a dust of components. Joins each to the tallest whose peak is within a clump's own scale.
+    /// A rough clump is a dust of components. Joins each to the tallest clump whose peak is within a clump's own
+    /// scale. Only those peaks count, since chains of dust would link more the finer the mesh is.
     fn link(&self, model: &Classifier, mesh: &Mesh, cells: &[usize], level: f64, sets: &mut Sets) {
         let peaks: Vec<(usize, Vec<f64>)> = (0..cells.len())
             .filter(|&place| sets.find(place) == place)
             .map(|place| (place, mesh.weight(cells[place])))
             .collect();
         let sigmas: Vec<f64> = peaks.iter().map(|peak| classifier_sigma(model.error(&peak.1))).collect();
+        let mut heads: Vec<usize> = Vec::new();
         for (lower, (place, w)) in peaks.iter().enumerate() {
             let z = level * self.case.question.classifier_scale(model.error(w)) / sigmas[lower];
-            let least = (1.0 - REACH / (z * z)).max(LEAST_CORRELATION);
-            let is_near =
-                |higher: &usize| model.covariance(w, &peaks[*higher].1) > least * sigmas[lower] * sigmas[*higher];
-            if let Some(higher) = (0..lower).find(is_near) {
-                sets.join(*place, peaks[higher].0);
+            let least = (1.0 - REACH * model.free_weights() as f64 / (z * z)).max(LEAST_CORRELATION);
+            match heads.iter().find(|&&head| model.covariance(w, &peaks[head].1) > least * sigmas[lower] * sigmas[head])
+            {
+                Some(&head) => sets.join(*place, peaks[head].0),
+                None => heads.push(lower),
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod crew;
 mod forecast;
+mod ledger;
 mod self_check;
 
 pub use forecast::{Forecast, forecast};
@@ -10,19 +11,16 @@ pub use self_check::{KernelCheck, compare_kernels};
 use crate::backend::Backend;
 use crate::case::Case;
 use crate::config::Experiment;
-use crate::engine::{Engine, Trial};
+use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::record::{CaseRecord, Execution, Record};
-use crate::report;
 use crate::stats::Tally;
-use crate::store::{Checkpoint, Folder, RowShape, Shard, TrialFile};
+use crate::store::{RowShape, Shard};
 use crew::Crew;
+use ledger::Ledger;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
-/// How long work may go without being forced to disk. It is written, and safe from a kill, after every batch.
-const CHECKPOINT_EVERY: Duration = Duration::from_secs(5);
 /// A target error is tested after each multiple of this many trials, whatever the batches are.
 const STOPPING_BLOCK: u64 = 256;
 
@@ -51,12 +49,6 @@ pub struct Runner<'a> {
     shard: Option<Shard>,
     stop: Option<&'a AtomicBool>,
     observer: Option<&'a dyn Fn(Event)>,
-}
-
-/// A case's file, and how to save the checkpoint that goes with it.
-struct Saver<'a> {
-    file: TrialFile,
-    save: &'a mut dyn FnMut(&Execution, &[String]) -> Result<()>,
 }
 
 fn row_shape(case: &Case, engine: &Engine) -> RowShape {
@@ -100,11 +92,11 @@ impl<'a> Runner<'a> {
         &self.backend
     }
 
-    pub(crate) fn is_stopped(&self) -> bool {
+    fn is_stopped(&self) -> bool {
         self.stop.is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 
-    pub(crate) fn tell(&self, event: Event) {
+    fn tell(&self, event: Event) {
         self.observer.inspect(|observer| observer(event));
     }
 
@@ -112,153 +104,92 @@ impl<'a> Runner<'a> {
     pub fn run(&self, experiment: &Experiment) -> Result<Record> {
         experiment.check()?;
         self.shard.map_or(Ok(()), |_| experiment.check_shardable())?;
-        let record = Record { shard: self.shard, ..Record::empty(experiment) };
-        let mut state =
-            Checkpoint { record, shapes: Vec::new(), cases: experiment.cases.len(), trials: experiment.trials };
-        let first_shape = || {
-            Engine::new(&experiment.cases[0], &Backend::cpu()).map(|engine| row_shape(&experiment.cases[0], &engine))
+        let first = &experiment.cases[0];
+        let first_shape = || Engine::new(first, &Backend::cpu()).map(|engine| row_shape(first, &engine));
+        let mut ledger = Ledger::open(experiment, self.folder, self.shard, first_shape)?;
+        let wants_previews = ledger.is_saved() && self.shard.is_none_or(|shard| shard.index() == 0);
+        let (mut crew, mut cases, mut previews) = (Crew::new(self), Vec::new(), Vec::new());
+        let mut run_case = |(index, case): (usize, &Case)| {
+            let engine = crew.prepare(case).map_err(|error| experiment.config.locate(error))?;
+            let predicted = CaseRecord::predict(case, experiment.talagrand);
+            let mut work = CaseWork::new(case, engine, predicted.tally(), experiment.trials);
+            work.execution = ledger.begin(index, predicted, row_shape(case, engine))?.unwrap_or(work.execution);
+            work.target = experiment.relative_error;
+            let ended = self.drive(&mut crew, &mut work, Some(&mut ledger));
+            let (record, saved) = ledger.end(work.execution, &mut crew.notes);
+            cases.push(record.measured(&work.tally));
+            previews.push(wants_previews.then(|| crew.preview(case, &work.tally)).flatten());
+            ended.and(saved)
         };
-        let (folder, found) = self.folder.map(|path| Folder::claim(path, &state, first_shape)).transpose()?.unzip();
-        if let Some(found) = found.flatten() {
-            state.record.complete = found.record.complete && found.trials == state.trials;
-            (state.record.cases, state.record.notes, state.shapes) =
-                (found.record.cases, found.record.notes, found.shapes);
+        let outcome = experiment.cases.iter().enumerate().try_for_each(&mut run_case);
+        let record = ledger.close(cases, &previews, outcome.is_ok());
+        match outcome {
+            Ok(()) | Err(Error::Interrupted) => record,
+            Err(error) => Err(error),
         }
-        let save = |state: &Checkpoint| folder.as_ref().map_or(Ok(()), |folder| folder.save_checkpoint(state));
-        save(&state)?;
-
-        let (mut crew, mut cases, mut previews, mut outcome) = (Crew::new(self), Vec::new(), Vec::new(), Ok(true));
-        for (index, case) in experiment.cases.iter().enumerate() {
-            outcome = (|| {
-                let engine = crew.prepare(case).map_err(|error| experiment.config.locate(error))?;
-                let (shape, stored) = (
-                    row_shape(case, engine),
-                    state.record.cases.get_mut(index).and_then(|stored| stored.execution.take()),
-                );
-                let mut execution = stored.unwrap_or_else(|| Execution::new(engine.method()));
-                let predicted = CaseRecord {
-                    execution: Some(execution.clone()),
-                    ..CaseRecord::predict(case, experiment.talagrand)
-                };
-                let mut tally = predicted.tally();
-                state.record.cases.splice(index..state.record.cases.len().min(index + 1), [predicted]);
-                state.shapes.extend((state.shapes.len() == index).then_some(shape));
-                let file = folder.as_ref().map(|folder| state.open_trials(&folder.path, index, true)).transpose()?;
-                let mut save = |execution: &Execution, notes: &[String]| {
-                    state.record.cases[index].execution = Some(execution.clone());
-                    state.record.notes.extend_from_slice(notes);
-                    save(&state)
-                };
-                let mut saver = file.map(|file| Saver { file, save: &mut save });
-                let ended = self.drive(
-                    &mut crew,
-                    case,
-                    (experiment.trials, experiment.relative_error),
-                    &mut tally,
-                    &mut execution,
-                    saver.as_mut(),
-                );
-                let saved = saver.map_or(Ok(()), |mut saver| saver.file.commit());
-                state.record.cases[index].execution = Some(execution);
-                state.record.notes.append(&mut crew.notes);
-                cases.push(state.record.cases[index].clone().measured(&tally));
-                previews.push(
-                    folder
-                        .as_ref()
-                        .filter(|_| self.shard.is_none_or(|shard| shard.index() == 0))
-                        .and_then(|_| crew.preview(case, &tally)),
-                );
-                saved.and(ended)
-            })();
-            if !matches!(outcome, Ok(true)) {
-                break;
-            }
-        }
-        state.record.complete = matches!(outcome, Ok(true));
-        let record = Record { cases, ..state.record.clone() };
-        let saved = folder.as_ref().map_or(Ok(()), |folder| match &outcome {
-            // Nothing has been computed that an edited config could clash with.
-            Err(Error::Input(_)) if state.shapes.is_empty() => folder.abandon(),
-            // Stopped while it was still reading trials back, so the results there are the fuller ones.
-            _ if !record.complete && crate::load(&folder.path).is_ok_and(|saved| saved.trials() > record.trials()) => {
-                Ok(())
-            }
-            _ => save(&state)
-                .and_then(|()| folder.save_results(&record))
-                .and_then(|()| report::write_run(&folder.path, &record, &previews).map(drop)),
-        });
-        outcome.and(saved).map(|()| record)
     }
 
     /// Runs a case's first `trials` with no theory, saving nothing.
     pub(crate) fn tally(&self, case: &Case, trials: u64) -> Result<(Tally, Execution)> {
         let mut crew = Crew::new(self);
-        let mut execution = Execution::new(crew.prepare(case)?.method());
-        let mut tally =
-            CaseRecord::unmeasured(case, Default::default(), vec![Default::default(); case.levels.len()]).tally();
-        let unsharded = Self { shard: None, ..self.clone() };
-        if unsharded.drive(&mut crew, case, (trials, None), &mut tally, &mut execution, None)? {
-            Ok((tally, execution))
-        } else {
-            Err(Error::Interrupted)
-        }
+        let blank = CaseRecord::unmeasured(case, Default::default(), vec![Default::default(); case.levels.len()]);
+        let mut work = CaseWork::new(case, crew.prepare(case)?, blank.tally(), trials);
+        Self { shard: None, ..self.clone() }.drive(&mut crew, &mut work, None).map(|()| (work.tally, work.execution))
     }
 
-    /// Returns whether the case ran to its end.
-    fn drive(
-        &self,
-        crew: &mut Crew,
-        case: &Case,
-        (trials, target): (u64, Option<f64>),
-        tally: &mut Tally,
-        execution: &mut Execution,
-        mut saver: Option<&mut Saver>,
-    ) -> Result<bool> {
-        let (shard, mut last_saved, mut mended) = (self.shard.unwrap_or(Shard::WHOLE), Instant::now(), 0);
-        let (total, stored) = (shard.rows(trials), saver.as_ref().map_or(0, |saver| saver.file.rows));
-        let mut is_done = total == 0;
-        while !is_done && !self.is_stopped() {
-            let (first, batch) = (tally.trials(), crew.batch() as u64);
-            let mut rows: Vec<Option<Trial>> = match &mut saver {
-                Some(saver) if first < stored => {
-                    saver.file.read(first..total.min(stored).min(first + saver.file.window()))?
-                }
-                _ => vec![None; batch.min(total - first) as usize],
-            };
-            let absent: Vec<u64> = (first..)
-                .zip(&rows)
-                .filter(|row| row.1.is_none())
-                .take(batch as usize)
-                .map(|row| shard.trial(row.0))
-                .collect();
-            let fresh = crew.run(case, &absent, execution)?;
-            mended += if first < stored { fresh.len() } else { 0 };
-            let mut used = 0;
-            for row in &mut rows {
+    fn drive(&self, crew: &mut Crew, work: &mut CaseWork, mut ledger: Option<&mut Ledger>) -> Result<()> {
+        let (shard, case, mut mended) = (self.shard.unwrap_or(Shard::WHOLE), work.case, 0);
+        let total = shard.rows(work.trials);
+        while !work.is_done(total) {
+            if self.is_stopped() {
+                return Err(Error::Interrupted);
+            }
+            let (first, batch) = (work.tally.trials(), crew.batch());
+            let stored = ledger.as_mut().map_or(Ok(None), |ledger| ledger.stored(first, total))?;
+            let is_mending = stored.is_some();
+            let rows = stored.unwrap_or_else(|| vec![None; (batch as u64).min(total - first) as usize]);
+            let absent = (first..).zip(&rows).filter(|row| row.1.is_none()).map(|row| shard.trial(row.0));
+            let (fresh, mut used) =
+                (crew.run(case, &absent.take(batch).collect::<Vec<u64>>(), &mut work.execution)?, 0);
+            for row in &rows {
                 let Some(trial) = row.as_ref().or_else(|| fresh.get(used).inspect(|_| used += 1)) else { break };
-                tally.add(trial);
-                is_done = tally.trials() == total
-                    || target.is_some_and(|target| {
-                        tally.trials().is_multiple_of(STOPPING_BLOCK) && tally.has_reached(target)
-                    });
-                if is_done {
+                work.tally.add(trial);
+                if work.is_done(total) {
                     break;
                 }
             }
-            if let Some(saver) = &mut saver {
-                saver.file.write(&fresh[..used])?;
-                if first == 0 && stored == 0 || last_saved.elapsed() > CHECKPOINT_EVERY {
-                    saver.file.commit()?;
-                    (saver.save)(execution, &std::mem::take(&mut crew.notes))?;
-                    last_saved = Instant::now();
-                }
-            }
-            self.tell(Event::Progress { case, done: tally.trials(), total });
+            mended += if is_mending { used } else { 0 };
+            ledger.as_mut().map_or(Ok(()), |ledger| ledger.record(&fresh[..used], &work.execution, &mut crew.notes))?;
+            self.tell(Event::Progress { case, done: work.tally.trials(), total });
         }
         if mended > 0 {
             self.tell(Event::Note(&format!("{mended} stored trials were damaged, and were run again")));
         }
-        Ok(is_done)
+        Ok(())
+    }
+}
+
+/// One case in progress.
+struct CaseWork<'a> {
+    case: &'a Case,
+    /// Over all shards.
+    trials: u64,
+    /// The relative error to stop at.
+    target: Option<f64>,
+    tally: Tally,
+    execution: Execution,
+}
+
+impl<'a> CaseWork<'a> {
+    fn new(case: &'a Case, engine: &Engine, tally: Tally, trials: u64) -> Self {
+        Self { case, trials, target: None, tally, execution: Execution::new(engine.method()) }
+    }
+
+    fn is_done(&self, total: u64) -> bool {
+        let done = self.tally.trials();
+        let has_reached =
+            |target: f64| done > 0 && done.is_multiple_of(STOPPING_BLOCK) && self.tally.has_reached(target);
+        done == total || self.target.is_some_and(has_reached)
     }
 }
 

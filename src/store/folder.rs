@@ -28,8 +28,7 @@ pub struct Checkpoint {
     /// The cases that have been started, with their theory and no tallies.
     pub record: Record,
     pub shapes: Vec<RowShape>,
-    /// The cases and the trials of each that were asked for, over all shards.
-    pub cases: usize,
+    /// The trials of each case that were asked for, over all shards.
     pub trials: u64,
 }
 

@@ -93,7 +93,9 @@ fn check(model: Classifier, question: Question, cells: &[Vec<u8>], jitter: &[Vec
     let n = cells.len();
     let mut columns: Vec<Vec<f32>> = (0..model.dim).map(|axis| (0..n).map(|i| stored(i, axis)).collect()).collect();
     let rows: Vec<Vec<f64>> = (0..n).map(|i| columns.iter().map(|column| f64::from(column[i])).collect()).collect();
-    let labels: Vec<bool> = flips[..n].iter().map(|flip| !(*flip && model.noise > 0.0)).collect();
+    // One input with both labels, which continuous inputs never give, makes a search give up early and say so.
+    let first_alike = |i: usize| (0..n).position(|other| rows[other] == rows[i]).unwrap();
+    let labels: Vec<bool> = (0..n).map(|i| !(flips[first_alike(i)] && model.noise > 0.0)).collect();
     columns.extend((model.noise > 0.0).then(|| labels.iter().map(|&label| if label { 1.0 } else { -1.0 }).collect()));
     let input = |s: &Vec<f64>| {
         if model.dim == 1 {
@@ -211,7 +213,7 @@ fn models() -> impl Strategy<Value = Classifier> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 160, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 50, ..Config::default() })]
+    #![proptest_config(Config { cases: 160, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 0, ..Config::default() })]
 
     #[test]
     fn exact_searches_equal_brute_force(
