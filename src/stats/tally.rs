@@ -34,7 +34,7 @@ pub struct Exceedance {
     pub hits: u64,
     /// How many equally weighted hits they are worth: the effective sample size.
     pub effective_hits: f64,
-    /// E[D_b], the mean volume of weights above the level.
+    /// E\[D_b\], the mean volume of weights above the level.
     pub mean_volume: f64,
     /// Its standard error.
     pub mean_volume_std_error: f64,
@@ -50,13 +50,13 @@ pub struct ClumpEstimates {
     pub count: Estimate,
     /// Given that there are any, the chances of 1, 2, 3, and 4 or more.
     pub counts: Vec<Estimate>,
-    /// E[D].
+    /// E\[D\].
     pub volume: Estimate,
-    /// E[D | D > 0].
+    /// E\[D | D > 0\].
     pub volume_given_any: Option<Estimate>,
     /// The mean volume of one clump.
     pub size: Option<Estimate>,
-    /// E[D²]/E[D], the bundle size averaged over the exceeding weights.
+    /// E\[D²\]/E\[D\], the bundle size averaged over the exceeding weights.
     pub bundle_size: Option<Estimate>,
     /// The tallest clump's root-mean-square semi-axes, longest first.
     pub axes: Vec<Estimate>,

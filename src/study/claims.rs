@@ -45,7 +45,7 @@ fn ratio(top: Estimate, bottom: Estimate) -> Estimate {
     Estimate { value, std_error: value * (top.std_error / top.value).hypot(bottom.std_error / bottom.value) }
 }
 
-/// E[D]/P(sup > b), which is the size of a clump where there is rarely more than one.
+/// E\[D\]/P(sup > b), which is the size of a clump where there is rarely more than one.
 fn clump_size(level: &LevelRecord) -> Estimate {
     let volume = level.simulated.as_ref().map_or_else(Estimate::default, |found| Estimate {
         value: found.mean_volume,

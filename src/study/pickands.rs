@@ -1,6 +1,6 @@
 //! The Pickands constant K_{d,1}, by Dieker and Yakir's ratio on nested lattices.
 //!
-//! For W(t) = √2 B(t) − |t|, with B Lévy's Brownian field, a lattice's constant is E[max e^W / ∫e^W], and the integral
+//! For W(t) = √2 B(t) − |t|, with B Lévy's Brownian field, a lattice's constant is E\[max e^W / ∫e^W\], and the integral
 //! may be a sum over any coarser lattice. B is a sum of Brownian motions along many directions (Chentsov), so it can
 //! be evaluated anywhere, and each lattice is refined only where W is high.
 

@@ -1,4 +1,4 @@
-//! The bundle size E[D_b | Z(w) > b], and the harmonic-mean bound that it gives, in the Gaussian limit.
+//! The bundle size E\[D_b | Z(w) > b\], and the harmonic-mean bound that it gives, in the Gaussian limit.
 
 use super::rough::clump_length;
 use crate::math::quadrature::Scatter;

@@ -81,7 +81,7 @@ impl Node {
         self.ln_measure + ln_flat + normal::ln_tail(b / self.factor[self.free][self.free].max(1e-12))
     }
 
-    /// E[det(−H), where the field rises outwards], given a critical point above b. Each condition is drawn in turn.
+    /// E\[det(−H), where the field rises outwards\], given a critical point above b. Each condition is drawn in turn.
     fn signed_share(&self, b: f64, scatter: &Scatter, first_draw: usize) -> f64 {
         let (free, held_end) = (self.free, self.weight.len() + 1);
         let draw = |index: usize| {

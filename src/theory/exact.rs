@@ -164,7 +164,7 @@ pub(super) fn volume_nodes(model: &Classifier, question: &Question, edges: &[f64
         .collect()
 }
 
-/// ln E[D_b] = ln ∫ P(Z(w) > b) dw, summed over the sides asked for.
+/// ln E\[D_b\] = ln ∫ P(Z(w) > b) dw, summed over the sides asked for.
 pub fn ln_mean_volume(model: &Classifier, samples: Samples, question: &Question, b: f64) -> f64 {
     let side = |&sign: &f64| {
         // The integrand jumps wherever one more error is needed. For large n the jumps are small and average out.

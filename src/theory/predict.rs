@@ -51,9 +51,9 @@ pub struct Predictions {
     pub ln_harmonic_bound: Option<f64>,
     /// ln of its ζ form, which is an approximation and no bound.
     pub ln_harmonic_zeta: Option<f64>,
-    /// E[D_b] over the continuum: exact for a 0–1 loss, else in the Gaussian limit.
+    /// E\[D_b\] over the continuum: exact for a 0–1 loss, else in the Gaussian limit.
     pub mean_volume: Option<f64>,
-    /// E[D_b | Z(w) > b] on one side, averaged over w by its chance of exceeding.
+    /// E\[D_b | Z(w) > b\] on one side, averaged over w by its chance of exceeding.
     pub bundle_size: Option<f64>,
     /// The same from ζ.
     pub bundle_size_zeta: Option<f64>,

@@ -58,7 +58,7 @@ impl<'a> Survey<'a> {
         (0..self.weights.len()).map(move |cell| self.height(cell, b).map_or(f64::NEG_INFINITY, normal::ln_tail))
     }
 
-    /// ln E[D_b] for the sides asked: binomial for a 0–1 loss, else in the Gaussian limit.
+    /// ln E\[D_b\] for the sides asked: binomial for a 0–1 loss, else in the Gaussian limit.
     pub fn ln_mean_volume(&self, b: f64) -> f64 {
         let (case, is_binary) = (self.case, self.case.model.vc_dimension().is_some());
         let term = |cell: usize, sign: f64| {
