@@ -182,6 +182,16 @@ impl Engine {
         self.simulator.capacity()
     }
 
+    /// The fewest trials worth running together. Trials share each pass over a loss matrix that outweighs their draws.
+    pub(crate) fn least_batch(&self) -> usize {
+        match (&self.case.model, self.case.samples.count()) {
+            (Model::Losses(losses), Some(n)) => {
+                (losses.matrix.values.len() / 64 / n as usize).clamp(1, self.capacity())
+            }
+            _ => 1,
+        }
+    }
+
     pub(crate) fn memory(&self) -> usize {
         self.simulator.memory()
     }

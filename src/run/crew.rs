@@ -40,7 +40,8 @@ impl<'a> Crew<'a> {
     pub fn batch(&self) -> usize {
         let wanted =
             self.pace.map_or(0, |(seconds, last)| ((BATCH_SECONDS / seconds) as usize).min(16 * last).min(MOST_BATCH));
-        wanted.max(1).next_multiple_of(self.workers())
+        let least = self.engine.as_ref().map_or(1, Engine::least_batch);
+        wanted.max(least * self.workers()).next_multiple_of(self.workers())
     }
 
     /// Does `work`, and after a fault does it again in smaller pieces or on the CPU, if either may help.

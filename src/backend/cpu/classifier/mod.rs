@@ -132,6 +132,7 @@ impl ClassifierKernel for CpuClassifier<'_> {
 
     fn draw(&mut self, draws: &[Draw]) -> Result<()> {
         self.draw.clone_from(&draws[0]);
+        self.events.is_stale = true;
         if self.is_held() || self.job.table.is_some() {
             draw::draw(self.job, &self.draw, 0, self.job.samples, &mut self.lists[0]);
         }

@@ -19,6 +19,8 @@ pub struct Events {
     /// Where the gaps between keys start and end, and in each the errors of the sample and of the population.
     edges: Vec<f32>,
     errors: [Vec<i32>; 2],
+    /// Whether the sample's errors are those of an earlier draw.
+    pub is_stale: bool,
 }
 
 /// w·z for each item, where z is (1, −s) for a drawn sample, before its label's sign.
@@ -111,6 +113,148 @@ fn sort(events: &mut Events, len: usize) {
     }
 }
 
+/// Finds the errors in every gap between the sorted events.
+#[inline(always)]
+fn count<S: Simd>(simd: S, sample: &Sample, events: &mut Events) {
+    // What turns right along the path is wrong at its start.
+    let (mut counts, mut populations) = (Ints::splat(simd, 0), Ints::splat(simd, 0));
+    for (group, changes) in events.changes.iter().enumerate() {
+        let real = lanes::ramp(simd).simd_lt((sample.len - group * LANES).min(LANES) as i32 as f32);
+        let wrong = real.select(-load(simd, changes), splat(simd, 0.0)).max(0.0);
+        (counts, populations) =
+            (counts + (wrong - 1.0).max(0.0).to_int::<Ints<S>>(), populations + wrong.min(1.0).to_int::<Ints<S>>());
+    }
+    let (mut count, mut population) = (counts.reduce_sum(), populations.reduce_sum());
+    let (changes, len) = (events.changes.as_flattened(), (events.sorted.len() + 1).next_multiple_of(LANES));
+    let [counts, populations] = &mut events.errors;
+    [&mut *counts, &mut *populations].into_iter().for_each(|column| column.resize(len, 0));
+    (counts[0], populations[0]) = (count, population);
+    for ((after, population_after), &(_, item)) in counts[1..].iter_mut().zip(&mut populations[1..]).zip(&events.sorted)
+    {
+        // A change is never 0, and its sign is all that the population needs.
+        let change = changes[item as usize] as i32;
+        (count, population) = (count + change - (change >> 31 | 1), population + (change >> 31 | 1));
+        (*after, *population_after) = (count, population);
+    }
+}
+
+/// Counts again for a new draw from a table, whose events and population's errors stay as they are.
+fn recount(multiplicities: &[f32], events: &mut Events) {
+    let [counts, populations] = &mut events.errors;
+    let (mut count, mut wrong_at_start) = (0, 0);
+    for ((after, steps), &(_, item)) in counts[1..].iter_mut().zip(populations.windows(2)).zip(&events.sorted) {
+        let change = multiplicities[item as usize] as i32 * (steps[1] - steps[0]);
+        (count, wrong_at_start) = (count + change, wrong_at_start - change.min(0));
+        *after = count;
+    }
+    counts[0] = 0;
+    counts[..=events.sorted.len()].iter_mut().for_each(|count| *count += wrong_at_start);
+}
+
+/// Eight gaps' points of one kind.
+struct Points<S: Simd> {
+    scores: Floats<S>,
+    counts: Ints<S>,
+    error: Floats<S>,
+    t: Floats<S>,
+    opposite: u32,
+}
+
+/// Scores the ends of one group of gaps, and their antipodes.
+#[inline(always)]
+fn score_gaps<S: Simd, const TABLE: bool>(
+    simd: S,
+    job: &ClassifierJob,
+    rule: &Scoring,
+    request: &Sweep,
+    events: &Events,
+    group: usize,
+    mut each: impl FnMut(Points<S>),
+) {
+    let (model, head, first) = (&job.model, &request.head, group * LANES);
+    let edges = &events.edges[first..][..LANES + 1];
+    let (start, end) = (Floats::from_slice(simd, &edges[..LANES]), Floats::from_slice(simd, &edges[1..]));
+    let (counts, is_open) =
+        (Ints::from_slice(simd, &events.errors[0][first..][..LANES]), (end - start).simd_gt(LEAST_GAP));
+    for t in [start, end].into_iter().take(if TABLE { 1 } else { 2 }) {
+        let error = if TABLE {
+            Ints::from_slice(simd, &events.errors[1][first..][..LANES]).to_float::<Floats<S>>()
+                / events.sorted.len() as f32
+        } else if model.is_perceptron() {
+            let (sin, cos) = lanes::sin_cos_pi(t.max(0.0));
+            let across = cos * (cos * head.across[0] + sin * (2.0 * head.across[1])) + sin * sin * head.across[2];
+            let along = cos * request.vectors[0] + sin * request.vectors[model.coordinates()];
+            lanes::acot_pi(along / across.max(1e-24).sqrt()).mul_add(head.slope, head.offset)
+        } else {
+            t.mul_add(head.slope, head.offset).max(0.0)
+        };
+        let offer = lanes::inlined(
+            #[inline(always)]
+            |(counts, error, opposite): (Ints<S>, Floats<S>, u32)| {
+                let scores = is_open.select(scoring::score(rule, counts.to_float(), error), splat(simd, NO_SCORE));
+                Points { scores, counts, error, t, opposite }
+            },
+        );
+        each(offer((counts, error, 0)));
+        if TABLE || model.is_perceptron() {
+            each(offer((-counts + job.samples as i32, -error + 1.0, 1)));
+        }
+    }
+}
+
+/// The first of the best points. The pass that finds its group has no branch on the scores, which rise and fall at random.
+#[inline(always)]
+fn best_point<S: Simd, const TABLE: bool>(
+    simd: S,
+    job: &ClassifierJob,
+    rule: &Scoring,
+    request: &Sweep,
+    events: &Events,
+) -> SweepOutcome {
+    let (mut tops, mut groups) = (splat(simd, NO_SCORE), Ints::splat(simd, 0));
+    for group in 0..(events.sorted.len() + 1).div_ceil(LANES) {
+        let mut top = splat(simd, NO_SCORE);
+        score_gaps::<S, TABLE>(
+            simd,
+            job,
+            rule,
+            request,
+            events,
+            group,
+            #[inline(always)]
+            |points| top = points.scores.max(top),
+        );
+        groups = top.simd_gt(tops).select(Ints::splat(simd, group as i32), groups);
+        tops = top.max(tops);
+    }
+    let group = tops.simd_eq(tops.reduce_max()).select(groups, Ints::splat(simd, i32::MAX)).reduce_min() as usize;
+    let mut best = SweepOutcome { score: NO_SCORE, ..SweepOutcome::default() };
+    score_gaps::<S, TABLE>(
+        simd,
+        job,
+        rule,
+        request,
+        events,
+        group,
+        #[inline(always)]
+        |Points { scores, counts, error, t, opposite }| {
+            if scores.simd_gt(best.score).any_true() {
+                let lane = scores.simd_eq(scores.reduce_max()).to_bitmask().trailing_zeros() as usize % LANES;
+                let middle = (events.edges[group * LANES + lane] + events.edges[group * LANES + lane + 1]) / 2.0;
+                best = SweepOutcome {
+                    score: scores[lane],
+                    count: counts[lane],
+                    error: error[lane],
+                    end: t[lane],
+                    middle,
+                    opposite,
+                };
+            }
+        },
+    );
+    best
+}
+
 #[inline(always)]
 pub fn sweep<S: Simd>(
     simd: S,
@@ -121,80 +265,21 @@ pub fn sweep<S: Simd>(
     events: &mut Events,
 ) -> SweepOutcome {
     // On a table, the keys depend on the path alone, and with one free weight there is only one path.
-    if job.table.is_some() && events.path == request.vectors {
-        for (change, multiplicity) in events.changes.iter_mut().zip(&sample.columns[0]) {
-            *change = (load(simd, multiplicity) + 1.0).copysign(load(simd, change)).to_array();
-        }
-    } else {
+    if job.table.is_none() || events.path != request.vectors {
         find_events(simd, job, sample, request, events);
         sort(events, sample.len);
         events.edges.clear();
         events.edges.extend([0.0].into_iter().chain(events.sorted.iter().map(|event| event.0)).chain([1.0; LANES + 1]));
         events.path.clone_from(&request.vectors);
+        count(simd, sample, events);
+    } else if events.is_stale {
+        recount(sample.columns[0].as_flattened(), events);
     }
-    let (model, head, len) = (&job.model, &request.head, events.sorted.len() + 1);
-    let changes = events.changes.as_flattened();
-    // What turns right along the path is wrong at its start.
-    let (mut counts, mut populations) = (Ints::splat(simd, 0), Ints::splat(simd, 0));
-    for (group, changes) in events.changes.iter().enumerate() {
-        let real = lanes::ramp(simd).simd_lt((sample.len - group * LANES).min(LANES) as f32);
-        let wrong = real.select(-load(simd, changes), splat(simd, 0.0)).max(0.0);
-        (counts, populations) =
-            (counts + (wrong - 1.0).max(0.0).to_int::<Ints<S>>(), populations + wrong.min(1.0).to_int::<Ints<S>>());
+    events.is_stale = false;
+    match job.table {
+        Some(_) => best_point::<S, true>(simd, job, rule, request, events),
+        None => best_point::<S, false>(simd, job, rule, request, events),
     }
-    let (mut count, mut population) = (counts.reduce_sum(), populations.reduce_sum());
-    let [counts, populations] = &mut events.errors;
-    [&mut *counts, &mut *populations].into_iter().for_each(|column| column.resize(len.next_multiple_of(LANES), 0));
-    (counts[0], populations[0]) = (count, population);
-    for ((after, population_after), &(_, item)) in counts[1..].iter_mut().zip(&mut populations[1..]).zip(&events.sorted)
-    {
-        // A change is never 0, and its sign is all that the population needs.
-        let change = changes[item as usize] as i32;
-        (count, population) = (count + change - (change >> 31 | 1), population + (change >> 31 | 1));
-        (*after, *population_after) = (count, population);
-    }
-
-    let mut best = SweepOutcome { score: NO_SCORE, ..SweepOutcome::default() };
-    let (w, g) = request.vectors.split_at(model.coordinates());
-    for group in 0..len.div_ceil(LANES) {
-        let (first, edges) = (group * LANES, &events.edges);
-        let (start, end) = (
-            Floats::from_slice(simd, &edges[first..][..LANES]),
-            Floats::from_slice(simd, &edges[first + 1..][..LANES]),
-        );
-        let counts = Ints::from_slice(simd, &counts[first..][..LANES]);
-        for t in [start, end].into_iter().take(if job.table.is_some() { 1 } else { 2 }) {
-            let error = if job.table.is_some() {
-                Ints::from_slice(simd, &populations[first..][..LANES]).to_float::<Floats<S>>() / sample.len as f32
-            } else if model.is_perceptron() {
-                let (sin, cos) = lanes::sin_cos_pi(t.max(0.0));
-                let across = cos * (cos * head.across[0] + sin * (2.0 * head.across[1])) + sin * sin * head.across[2];
-                lanes::acot_pi((cos * w[0] + sin * g[0]) / across.max(1e-24).sqrt()).mul_add(head.slope, head.offset)
-            } else {
-                t.mul_add(head.slope, head.offset).max(0.0)
-            };
-            for opposite in 0..=u32::from(model.is_perceptron()) {
-                let (counts, error) =
-                    if opposite == 1 { (-counts + job.samples as i32, -error + 1.0) } else { (counts, error) };
-                let scores = (end - start)
-                    .simd_gt(LEAST_GAP)
-                    .select(scoring::score(rule, counts.to_float(), error), splat(simd, NO_SCORE));
-                if scores.simd_gt(best.score).any_true() {
-                    let lane = scores.simd_eq(scores.reduce_max()).to_bitmask().trailing_zeros() as usize % LANES;
-                    let middle = (start[lane] + end[lane]) / 2.0;
-                    best = SweepOutcome {
-                        score: scores[lane],
-                        count: counts[lane],
-                        error: error[lane],
-                        end: t[lane],
-                        middle,
-                        opposite,
-                    };
-                }
-            }
-        }
-    }
-    best
 }
 
 #[inline(always)]

@@ -57,7 +57,7 @@ impl FieldKernel for CpuField<'_> {
         match &self.job.source {
             Source::Net { samples, .. } if *samples > 4096 => 1,
             Source::Losses { samples, losses, .. } => {
-                ((1 << 23) / widest.max((4 * losses.examples()).min(*samples))).clamp(1, 64)
+                ((1 << 24) / widest.max((4 * losses.examples()).min(*samples))).clamp(1, 128)
             }
             _ => ((1 << 16) / widest).clamp(1, 64),
         }
