@@ -166,6 +166,19 @@ fn a_matrix_of_zeros_and_ones_equals_brute_force() {
 }
 
 #[test]
+fn a_wide_matrix_equals_brute_force() {
+    let desk = Desk::new();
+    let row = |i: u32| {
+        (0..4300).map(|k| ((i * (k + 3) + i * i + k * k) % 97).to_string()).collect::<Vec<String>>().join(",") + "\n"
+    };
+    let file = desk.write("losses.csv", (0..110).map(row).collect::<String>());
+    check_matrix(&case(&format!(
+        "samples = 110; levels = [2]; statistic = 'normalized'; model.losses = {{ file = '{}', header = false }}",
+        file.display()
+    )));
+}
+
+#[test]
 fn the_band_covers_every_candidate_at_once_as_often_as_it_claims() {
     let desk = Desk::new();
     let config = matrix_config(&desk, 200, "levels = [3]; statistic = 'normalized'");

@@ -11,6 +11,11 @@ use fearless_simd::u8x32;
 /// Columns whose sums are kept in registers.
 const WIDTH: usize = 8 * LANES;
 
+/// Part of a row. It starts a cache line, so that no load straddles two.
+#[derive(Clone)]
+#[repr(align(64))]
+struct Packed([f32; WIDTH]);
+
 /// The rows that a trial draws, ascending, each with its multiplicity.
 fn drawn_rows(job: &FieldJob, rows: usize, trial: u64) -> Vec<(u32, f32)> {
     let samples = job.source.samples();
@@ -107,7 +112,9 @@ fn sum_losses(job: &FieldJob, matrix: &Matrix, errors: &[f32], draws: &[FieldDra
     let drawn: Vec<Vec<(u32, f32)>> = draws.iter().map(|draw| drawn_rows(job, rows, draw.trial)).collect();
     let mut left: Vec<&[(u32, f32)]> = drawn.iter().map(Vec::as_slice).collect();
     let block = (48 * rows / job.source.samples()).clamp(96, 1024);
-    let (mut totals, mut packed) = (vec![0.0; draws.len() * columns], vec![[0.0; WIDTH]; block]);
+    // A wide matrix is packed several strips at a time, since memory is slow to give up short, scattered pieces.
+    let strips = if columns > 4096 { 1024 / block } else { 1 };
+    let (mut totals, mut packed) = (vec![0.0; draws.len() * columns], vec![Packed([0.0; WIDTH]); strips * block]);
     for first_row in (0..rows).step_by(block) {
         let mut parts = Vec::new();
         for left in &mut left {
@@ -119,24 +126,24 @@ fn sum_losses(job: &FieldJob, matrix: &Matrix, errors: &[f32], draws: &[FieldDra
         let mut used = vec![false; block];
         parts.iter().flat_map(|part| part.0).for_each(|entry| used[entry.0 as usize - first_row] = true);
         let used: Vec<usize> = (0..block).filter(|&row| used[row]).collect();
-        for first in (0..columns).step_by(WIDTH) {
-            let width = WIDTH.min(columns - first);
-            vectorized!(simd => {
-                for &row in &used {
-                    let source = &matrix.values[(first_row + row) * columns + first..][..width];
-                    match source.first_chunk() {
-                        Some(whole) => packed[row] = *whole,
-                        None => packed[row][..width].copy_from_slice(source),
-                    }
+        vectorized!(simd => for panel in (0..columns).step_by(strips * WIDTH) {
+            let width = (strips * WIDTH).min(columns - panel);
+            for &row in &used {
+                let (whole, rest) = matrix.values[(first_row + row) * columns + panel..][..width].as_chunks();
+                (0..).zip(whole).for_each(#[inline(always)] |(strip, part)| packed[strip * block + row] = Packed(*part));
+                if !rest.is_empty() {
+                    packed[whole.len() * block + row].0[..rest.len()].copy_from_slice(rest);
                 }
+            }
+            for (first, packed) in (panel..columns).step_by(WIDTH).zip(packed.chunks(block)) {
                 for (&(part, samples), totals) in parts.iter().zip(totals.chunks_mut(columns)) {
-                    let sums = weighted_sum(simd, &packed, first_row, part);
+                    let sums = weighted_sum(simd, packed, first_row, part);
                     for ((total, sum), error) in totals[first..].iter_mut().zip(sums.as_flattened()).zip(&errors[first..]) {
                         *total += sum - samples * error;
                     }
                 }
-            });
-        }
+            }
+        });
     }
     let per_root = job.per_root();
     totals.iter_mut().for_each(|total| *total *= per_root);
@@ -146,13 +153,13 @@ fn sum_losses(job: &FieldJob, matrix: &Matrix, errors: &[f32], draws: &[FieldDra
 #[inline(always)]
 fn weighted_sum<S: Simd>(
     simd: S,
-    packed: &[[f32; WIDTH]],
+    packed: &[Packed],
     first_row: usize,
     drawn: &[(u32, f32)],
 ) -> [[f32; LANES]; WIDTH / LANES] {
     let mut sums = [splat(simd, 0.0); WIDTH / LANES];
     for &(row, multiplicity) in drawn {
-        for (sum, losses) in sums.iter_mut().zip(packed[row as usize - first_row].as_chunks::<LANES>().0) {
+        for (sum, losses) in sums.iter_mut().zip(packed[row as usize - first_row].0.as_chunks::<LANES>().0) {
             *sum = Floats::load_array(simd, *losses).mul_add(multiplicity, *sum);
         }
     }
