@@ -66,6 +66,17 @@ pub fn inlined<F>(closure: F) -> F {
     closure
 }
 
+/// Asks for a value to be brought into cache, on processors that can be asked. `index` may be past the end.
+#[inline(always)]
+pub fn prefetch(values: &[f32], index: usize) {
+    let _address = values.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it reads nothing and faults on no address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+}
+
 pub fn column(values: impl IntoIterator<Item = f32>) -> Column {
     let mut values: Vec<f32> = values.into_iter().collect();
     values.resize(values.len().next_multiple_of(LANES), 0.0);

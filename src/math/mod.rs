@@ -1,6 +1,7 @@
 //! Numerics that know nothing about learning.
 
 pub mod binomial;
+pub mod bits;
 pub mod chebyshev;
 pub mod cholesky;
 pub mod lanes;

@@ -1,13 +1,11 @@
 //! A matrix of losses: one row per example, one column per candidate model.
 
 use super::Mesh;
+use crate::math::bits::{self, Run};
 use crate::math::lanes::vectorized;
 use crate::math::matrix::{Matrix, product};
 use rayon::prelude::*;
 use std::sync::OnceLock;
-
-/// The candidates in one run of [`Losses::bytes`].
-pub(crate) const BYTE_RUN: usize = 256;
 
 /// Per-example losses of a finite list of candidates. A candidate's "weight" is its column's number, from 0.
 #[derive(Debug)]
@@ -20,7 +18,7 @@ pub struct Losses {
     pub(crate) errors: Vec<f64>,
     sigmas: Vec<f64>,
     binary: bool,
-    bytes: OnceLock<Vec<[u8; BYTE_RUN]>>,
+    bits: OnceLock<Vec<Run>>,
     range: (f64, f64),
 }
 
@@ -53,7 +51,7 @@ impl Losses {
             f64::from(least) + origins.iter().copied().fold(f64::MAX, f64::min),
             f64::from(most) + origins.iter().copied().fold(f64::MIN, f64::max),
         );
-        Self { matrix, names, origins, errors, sigmas, binary, bytes: OnceLock::new(), range }
+        Self { matrix, names, origins, errors, sigmas, binary, bits: OnceLock::new(), range }
     }
 
     /// The number of columns.
@@ -71,20 +69,11 @@ impl Losses {
         self.binary
     }
 
-    /// Losses of 0 and 1 as bytes: every row of one run of candidates, then every row of the next.
-    pub(crate) fn bytes(&self) -> Option<&[[u8; BYTE_RUN]]> {
-        let run = |first: usize, row: usize| {
-            std::array::from_fn(|column| {
-                self.matrix.row(row).get(first + column).map_or(0, |&loss| u8::from(loss != 0.0))
-            })
-        };
-        let pack = || {
-            (0..self.candidates())
-                .step_by(BYTE_RUN)
-                .flat_map(|first| (0..self.examples()).map(move |row| run(first, row)))
-                .collect()
-        };
-        self.binary.then(|| &self.bytes.get_or_init(pack)[..])
+    /// The matrix as bits, if it is one of zeros and ones and `samples` repeat its rows seldom enough for adding them
+    /// one by one to pay.
+    pub(crate) fn bits(&self, samples: usize) -> Option<&[Run]> {
+        let pays = self.binary && samples <= (8 * self.examples()).min(1 << 22);
+        pays.then(|| &self.bits.get_or_init(|| bits::pack(&self.matrix))[..])
     }
 
     /// Values that every loss lies between.

@@ -10,7 +10,6 @@ mod whitening;
 
 pub use activation::Activation;
 pub use classifier::{Classifier, Geometry};
-pub(crate) use losses::BYTE_RUN;
 pub use losses::Losses;
 pub use mesh::Mesh;
 pub(crate) use net::Labels;

@@ -155,14 +155,16 @@ fn a_loss_matrix_equals_brute_force() {
 fn a_matrix_of_zeros_and_ones_equals_brute_force() {
     let desk = Desk::new();
     let row = |i: u32| {
-        (0..300).map(|k| u32::from((i * (k + 3) + i * i) % 13 < k % 14).to_string()).collect::<Vec<String>>().join(",")
+        (0..600).map(|k| u32::from((i * (k + 3) + i * i) % 13 < k % 14).to_string()).collect::<Vec<String>>().join(",")
             + "\n"
     };
     let file = desk.write("losses.csv", (0..200).map(row).collect::<String>());
-    check_matrix(&case(&format!(
-        "samples = 600; levels = [0.9]; model.losses = {{ file = '{}', header = false }}",
-        file.display()
-    )));
+    for samples in [3, 256, 1599, 1601] {
+        check_matrix(&case(&format!(
+            "samples = {samples}; levels = [0.9]; model.losses = {{ file = '{}', header = false }}",
+            file.display()
+        )));
+    }
 }
 
 #[test]

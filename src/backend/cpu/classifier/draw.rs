@@ -4,27 +4,22 @@
 //! on the first meridian is uniform, so that is drawn first and the rest of s follows.
 
 use super::Sample;
-use crate::backend::cpu::fill_words;
+use crate::backend::cpu::{count_rows, fill_words};
 use crate::kernel::classifier::{ClassifierJob, Draw};
 use crate::math::lanes::{self, Floats, Ints, LANES, load, splat, uniform, vectorized};
 use crate::model::Geometry;
-use crate::rng::pick_row;
 use fearless_simd::prelude::*;
 use std::f64::consts::PI;
 
 /// Draws samples `first..first + len`. For a table, the one column holds how often each row was drawn.
 pub fn draw(job: &ClassifierJob, draw: &Draw, first: usize, len: usize, sample: &mut Sample) {
     if let Some(rows) = job.rows() {
-        let (mut multiplicities, mut words) =
-            (lanes::column((0..rows.len).map(|_| 0.0)), vec![0; len.min(super::STREAM)]);
-        for first in (0..len).step_by(super::STREAM) {
-            job.key.fill(draw.trial, 0, first, &mut words);
-            words
-                .iter()
-                .take(len - first)
-                .for_each(|&word| multiplicities.as_flattened_mut()[pick_row(word, rows.len)] += 1.0);
-        }
-        *sample = Sample { columns: vec![multiplicities], len: rows.len, ..Sample::default() };
+        sample.columns.resize(1, Vec::new());
+        sample.columns[0].resize(rows.len.div_ceil(LANES), [0.0; LANES]);
+        sample.len = rows.len;
+        let counts = &mut sample.columns[0].as_flattened_mut()[..rows.len];
+        count_rows(&job.key, draw.trial, len, bytemuck::cast_slice_mut(counts));
+        vectorized!(_simd => counts.iter_mut().for_each(|count| *count = count.to_bits() as i32 as f32));
         return;
     }
     sample.columns.resize(job.lanes(), Vec::new());

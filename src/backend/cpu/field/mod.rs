@@ -1,5 +1,6 @@
 //! Real-valued fields on the CPU.
 
+mod bits;
 mod losses;
 mod net;
 mod reduce;
@@ -57,7 +58,7 @@ impl FieldKernel for CpuField<'_> {
         match &self.job.source {
             Source::Net { samples, .. } if *samples > 4096 => 1,
             Source::Losses { samples, losses, .. } => {
-                ((1 << 24) / widest.max((4 * losses.examples()).min(*samples))).clamp(1, 128)
+                ((1 << 24) / widest.max((8 * losses.examples()).min(*samples))).clamp(1, 128)
             }
             _ => ((1 << 16) / widest).clamp(1, 64),
         }
@@ -78,7 +79,12 @@ impl FieldKernel for CpuField<'_> {
                     self.field.extend((0..errors.len()).map(total));
                 }
             }
-            Source::Losses { losses, errors, .. } => self.field = losses::discrepancies(job, losses, errors, draws),
+            Source::Losses { losses, samples, errors } => {
+                self.field = match losses.bits(*samples) {
+                    Some(runs) => bits::discrepancies(job, runs, losses.examples(), errors, draws),
+                    None => losses::discrepancies(job, &losses.matrix, errors, draws),
+                }
+            }
             Source::Normals(count) => {
                 let mut words = [Column::new()];
                 for draw in draws {
