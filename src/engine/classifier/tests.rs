@@ -206,6 +206,60 @@ fn sweeps_and_pulls_equal_their_definitions() {
     }
 }
 
+#[test]
+fn sweeps_over_a_table_equal_brute_force() {
+    use crate::kernel::classifier::{Sweep, SweepHead};
+    use crate::math::quadrature::Scatter;
+    let (rows, scatter) = (2500, Scatter::new(6));
+    // On the coarse lattice, many rows share a key.
+    for (lattice, samples) in [(1e6, 200), (1e6, 2500), (6.0, 900)] {
+        let input = |axis: usize| (0..rows).map(|row| (lattice * scatter.uniform(row)[axis]).round()).collect();
+        let classes: Vec<bool> = (0..rows).map(|row| scatter.uniform(row)[1..3].iter().sum::<f64>() > 1.0).collect();
+        let net = crate::model::Net::perceptron_on_table(vec![input(0), input(1)], &classes, true).unwrap();
+        let (points, net): (Vec<Vec<f64>>, _) =
+            ((0..rows).map(|row| net.table().unwrap().row(row).0).collect(), std::sync::Arc::new(net));
+        let lower = Question { statistic: Statistic::Normalized, sides: Sides::Lower, sigma_floor: 0.1 };
+        for (trial, question) in (0..4).zip([Question::default(), lower].into_iter().cycle()) {
+            let (model, mut words) = (Classifier::perceptron(2, 0.0), vec![0; samples]);
+            let job =
+                ClassifierJob { table: Some(net.clone()), ..crate::testing::classifier_job(model, samples, &question) };
+            job.key.fill(trial, 0, 0, &mut words);
+            let drawn: Vec<usize> = words.iter().map(|&word| crate::rng::pick_row(word, rows)).collect();
+            let random = scatter.normal(trial as usize);
+            let w = normalized(random[..3].to_vec());
+            let g = normalized(moved(&random[3..], -dot(&random[3..], &w), &w));
+            let margins: Vec<(f64, f64)> = points.iter().map(|z| (dot(z, &w), dot(z, &g))).collect();
+            let mut turns: Vec<f64> = margins.iter().map(|(now, next)| (-now).atan2(*next).rem_euclid(PI)).collect();
+            turns.extend([0.0, PI]);
+            turns.sort_by(f64::total_cmp);
+            let errors = |angle: f64| {
+                let (sin, cos) = angle.sin_cos();
+                let is_wrong = |row: &usize| margins[*row].0 * cos + margins[*row].1 * sin < 0.0;
+                (
+                    drawn.iter().copied().filter(is_wrong).count() as f64,
+                    (0..rows).filter(is_wrong).count() as f64 / rows as f64,
+                )
+            };
+            let gaps = turns.windows(2).filter(|gap| gap[1] - gap[0] > PI * 1e-6).map(|gap| (gap[0] + gap[1]) / 2.0);
+            let all: Vec<(f64, f64)> = gaps.flat_map(|angle| [errors(angle), errors(angle + PI)]).collect();
+            let score = |&(count, error): &(f64, f64)| {
+                question.sides.excess(question.classifier_statistic(count, samples as f64, error))
+            };
+            let (best, fewest) =
+                (all.iter().map(score).fold(f64::MIN, f64::max), all.iter().map(|gap| gap.0 as i32).min().unwrap());
+            let sweep = [Sweep { head: SweepHead::default(), vectors: crate::math::to_f32(&[w, g].concat()) }];
+            for backend in backends() {
+                let kernels = backend.classifier(job.clone()).unwrap();
+                let mut kernel = kernels.kernel();
+                kernel.draw(&[Draw::plain(&model, trial)]).unwrap();
+                let found = kernel.sweep(&job.scoring, &sweep).unwrap()[0];
+                assert!((f64::from(found.score) - best).abs() < 1e-4, "{}: {found:?} against {best}", backend.name());
+                assert_eq!(kernel.sweep(&Scoring::fit(samples, 0.0), &sweep).unwrap()[0].count, fewest);
+            }
+        }
+    }
+}
+
 fn models() -> impl Strategy<Value = Classifier> {
     let perceptrons =
         (1..=4usize, prop::sample::select(vec![0.0, 0.2])).prop_map(|(dim, noise)| Classifier::perceptron(dim, noise));

@@ -4,9 +4,12 @@ mod draw;
 mod fan;
 mod geometry;
 mod glance;
+mod items;
 mod lines;
+mod pull;
 mod rows;
 mod scoring;
+mod sieve;
 mod strips;
 mod sweep;
 
@@ -126,7 +129,7 @@ impl<'a> CpuClassifier<'a> {
 }
 
 impl ClassifierKernel for CpuClassifier<'_> {
-    fn capacity(&self, _cells: usize) -> usize {
+    fn capacity(&self, _scanned: usize, _counted: usize) -> usize {
         1
     }
 
@@ -205,6 +208,6 @@ impl ClassifierKernel for CpuClassifier<'_> {
 
     fn pull(&mut self, pulls: &[Pull]) -> Result<Vec<f32>> {
         let (job, sample) = (self.job, &self.lists[0]);
-        Ok(pulls.iter().flat_map(|request| vectorized!(simd => sweep::pull(simd, job, sample, request))).collect())
+        Ok(pulls.iter().flat_map(|request| vectorized!(simd => pull::pull(simd, job, sample, request))).collect())
     }
 }

@@ -1,5 +1,7 @@
-//! Exact sweeps along one path, and the direction in which a blurred count falls.
+//! Exact sweeps along one path.
 
+use super::items::{self, multiplicities, signs};
+use super::sieve::{self, Sieve};
 use super::{Sample, scoring};
 use crate::kernel::NO_SCORE;
 use crate::kernel::classifier::*;
@@ -12,7 +14,8 @@ pub struct Events {
     keys: Column,
     /// ±(1 + multiplicity): the sign is the change in the population's errors.
     changes: Column,
-    /// The path that they lie on.
+    sieve: Sieve,
+    /// The path that they lie on, if all of them are sorted.
     path: Vec<f32>,
     /// Keys, each with its item.
     sorted: Vec<(f32, u32)>,
@@ -23,32 +26,19 @@ pub struct Events {
     pub is_stale: bool,
 }
 
-/// w·z for each item, where z is (1, −s) for a drawn sample, before its label's sign.
+/// w·z for each item.
 #[inline(always)]
 fn margins<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, w: &[f32], margins: &mut Column) {
-    let (columns, w, start, gain) = match job.rows() {
-        Some(rows) => (&rows.inputs[..], w, 0.0, 1.0),
-        None => (&sample.columns[..job.model.dim], &w[1..], w[0], -1.0),
-    };
+    let (constant, weights) = items::on_columns(job, w);
     margins.clear();
-    margins.resize(sample.len.div_ceil(LANES), [start; LANES]);
+    margins.resize(sample.len.div_ceil(LANES), [constant; LANES]);
     for (part, margins) in margins.chunks_mut(256).enumerate() {
-        for (column, &weight) in columns.iter().zip(w) {
+        for (column, &weight) in items::columns(job, sample).iter().zip(&weights) {
             for (margin, x) in margins.iter_mut().zip(&column[part * 256..]) {
-                *margin = load(simd, x).mul_add(gain * weight, load(simd, margin)).to_array();
+                *margin = load(simd, x).mul_add(weight, load(simd, margin)).to_array();
             }
         }
     }
-}
-
-#[inline(always)]
-fn signs<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, group: usize) -> Floats<S> {
-    if job.is_noisy() { load(simd, &sample.columns[job.model.dim][group]) } else { splat(simd, 1.0) }
-}
-
-#[inline(always)]
-fn multiplicities<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, group: usize) -> Floats<S> {
-    if job.table.is_some() { load(simd, &sample.columns[0][group]) } else { splat(simd, 1.0) }
 }
 
 #[inline(always)]
@@ -113,24 +103,33 @@ fn sort(events: &mut Events, len: usize) {
     }
 }
 
-/// Finds the errors in every gap between the sorted events.
+/// The errors of the sample and of the population at the start of the path: all that turns right along it.
 #[inline(always)]
-fn count<S: Simd>(simd: S, sample: &Sample, events: &mut Events) {
-    // What turns right along the path is wrong at its start.
+fn first_errors<S: Simd>(simd: S, changes: &Column, len: usize) -> (i32, i32) {
     let (mut counts, mut populations) = (Ints::splat(simd, 0), Ints::splat(simd, 0));
-    for (group, changes) in events.changes.iter().enumerate() {
-        let real = lanes::ramp(simd).simd_lt((sample.len - group * LANES).min(LANES) as i32 as f32);
+    for (group, changes) in changes.iter().enumerate() {
+        let real = lanes::ramp(simd).simd_lt((len - group * LANES).min(LANES) as i32 as f32);
         let wrong = real.select(-load(simd, changes), splat(simd, 0.0)).max(0.0);
         (counts, populations) =
             (counts + (wrong - 1.0).max(0.0).to_int::<Ints<S>>(), populations + wrong.min(1.0).to_int::<Ints<S>>());
     }
-    let (mut count, mut population) = (counts.reduce_sum(), populations.reduce_sum());
+    (counts.reduce_sum(), populations.reduce_sum())
+}
+
+/// Finds the ends of every gap between the sorted events, and its errors. If they were `SIEVED`, some are missing.
+#[inline(always)]
+fn count<const SIEVED: bool>((mut count, mut population): (i32, i32), events: &mut Events) {
+    events.edges.clear();
+    events.edges.extend([0.0].into_iter().chain(events.sorted.iter().map(|event| event.0)).chain([1.0; LANES + 1]));
     let (changes, len) = (events.changes.as_flattened(), (events.sorted.len() + 1).next_multiple_of(LANES));
-    let [counts, populations] = &mut events.errors;
+    let ([counts, populations], mut earlier) = (&mut events.errors, None);
     [&mut *counts, &mut *populations].into_iter().for_each(|column| column.resize(len, 0));
     (counts[0], populations[0]) = (count, population);
     for ((after, population_after), &(_, item)) in counts[1..].iter_mut().zip(&mut populations[1..]).zip(&events.sorted)
     {
+        if SIEVED {
+            (count, population) = events.sieve.restart(earlier.replace(item), item).unwrap_or((count, population));
+        }
         // A change is never 0, and its sign is all that the population needs.
         let change = changes[item as usize] as i32;
         (count, population) = (count + change - (change >> 31 | 1), population + (change >> 31 | 1));
@@ -178,8 +177,7 @@ fn score_gaps<S: Simd, const TABLE: bool>(
         (Ints::from_slice(simd, &events.errors[0][first..][..LANES]), (end - start).simd_gt(LEAST_GAP));
     for t in [start, end].into_iter().take(if TABLE { 1 } else { 2 }) {
         let error = if TABLE {
-            Ints::from_slice(simd, &events.errors[1][first..][..LANES]).to_float::<Floats<S>>()
-                / events.sorted.len() as f32
+            Ints::from_slice(simd, &events.errors[1][first..][..LANES]).to_float::<Floats<S>>() / job.items() as f32
         } else if model.is_perceptron() {
             let (sin, cos) = lanes::sin_cos_pi(t.max(0.0));
             let across = cos * (cos * head.across[0] + sin * (2.0 * head.across[1])) + sin * sin * head.across[2];
@@ -267,11 +265,22 @@ pub fn sweep<S: Simd>(
     // On a table, the keys depend on the path alone, and with one free weight there is only one path.
     if job.table.is_none() || events.path != request.vectors {
         find_events(simd, job, sample, request, events);
+        if job.table.is_some() && job.model.dim > 1 && sample.len >= sieve::FEWEST_ROWS {
+            let score = events.sieve.count(simd, rule, &events.keys, &events.changes, sample.len);
+            events.sieve.keep(score, &events.keys.as_flattened()[..sample.len], &mut events.sorted);
+            // Keys are not negative, so their bits are in order too.
+            events.sorted.sort_unstable_by_key(|event| event.0.to_bits());
+            events.path.clear();
+            count::<true>(events.sieve.first_errors(), events);
+            let best = best_point::<S, true>(simd, job, rule, request, events);
+            // Else the sieve's score came from a gap too narrow to trust.
+            if best.score >= score {
+                return best;
+            }
+        }
         sort(events, sample.len);
-        events.edges.clear();
-        events.edges.extend([0.0].into_iter().chain(events.sorted.iter().map(|event| event.0)).chain([1.0; LANES + 1]));
         events.path.clone_from(&request.vectors);
-        count(simd, sample, events);
+        count::<false>(first_errors(simd, &events.changes, sample.len), events);
     } else if events.is_stale {
         recount(sample.columns[0].as_flattened(), events);
     }
@@ -279,32 +288,5 @@ pub fn sweep<S: Simd>(
     match job.table {
         Some(_) => best_point::<S, true>(simd, job, rule, request, events),
         None => best_point::<S, false>(simd, job, rule, request, events),
-    }
-}
-
-#[inline(always)]
-pub fn pull<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, request: &Pull) -> Vec<f32> {
-    let mut shares = Column::new();
-    margins(simd, job, sample, &request.weight, &mut shares);
-    let columns = job.rows().map_or_else(|| &sample.columns[..job.model.dim], |rows| &rows.inputs);
-    let mut lengths = vec![[1.0; LANES]; shares.len()];
-    for column in columns.iter().filter(|_| job.table.is_none()) {
-        for (square, x) in lengths.iter_mut().zip(column) {
-            *square = load(simd, x).mul_add(load(simd, x), load(simd, square)).to_array();
-        }
-    }
-    for (group, (share, square)) in shares.iter_mut().zip(&lengths).enumerate() {
-        let shrink = splat(simd, 1.0) / load(simd, square).sqrt();
-        let near = load(simd, share) * shrink * request.head.bandwidth.recip();
-        let blur = near.mul_add(near, 1.0);
-        let weight =
-            (multiplicities(simd, job, sample, group) - request.head.expected) * signs(simd, job, sample, group);
-        *share = (weight * shrink / (blur * blur)).to_array();
-    }
-    let shares = &shares.as_flattened()[..sample.len];
-    let along = |column: &Column| lanes::dot(shares, &column.as_flattened()[..sample.len]) as f32;
-    match job.table {
-        Some(_) => columns.iter().map(along).collect(),
-        None => std::iter::once(shares.iter().sum()).chain(columns.iter().map(|column| -along(column))).collect(),
     }
 }
