@@ -30,6 +30,8 @@ pub struct Case {
     pub clumps: bool,
     /// With the family, its dimension and n, this fixes every trial's training set.
     pub seed: u64,
+    /// Whether so few trials will run that a search is quicker than a long set-up.
+    pub(crate) is_pilot: bool,
 }
 
 impl Case {
@@ -47,6 +49,7 @@ impl Case {
             effort: 1.0,
             clumps: false,
             seed: 1,
+            is_pilot: false,
         }
     }
 

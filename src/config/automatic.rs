@@ -29,6 +29,7 @@ pub fn levels(case: &Case) -> Result<Vec<f64>> {
                 grid: None,
                 clumps: false,
                 seed: u64::MAX,
+                is_pilot: true,
                 supremum: Default::default(),
                 ..case.clone()
             };

@@ -44,6 +44,13 @@ pub struct Trial {
     pub place: f64,
 }
 
+impl Trial {
+    /// [`Self::progress`] without end: once a search is over, its best is the supremum.
+    pub(crate) fn endless_progress(&self) -> impl Iterator<Item = f64> {
+        self.progress.iter().copied().chain(std::iter::repeat(self.sup))
+    }
+}
+
 /// How close a trial's `sup` is to the supremum that was asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

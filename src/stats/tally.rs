@@ -195,8 +195,8 @@ impl Tally {
         }
         self.sup.add(trial.sup, weight);
         self.erm_gap.add(trial.erm_gap, weight);
-        self.progress.resize(trial.progress.len(), WeightedMean::default());
-        self.progress.iter_mut().zip(&trial.progress).for_each(|(mean, &best)| mean.add(best, weight));
+        self.progress.resize(trial.progress.len().max(self.progress.len()), WeightedMean::default());
+        self.progress.iter_mut().zip(trial.endless_progress()).for_each(|(mean, best)| mean.add(best, weight));
         self.spectrum.add(trial.sup, weight);
         for (index, (level, &volume)) in self.levels.iter_mut().zip(&trial.volumes).enumerate() {
             level.add(trial, volume, trial.clumps.get(index));

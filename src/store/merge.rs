@@ -44,6 +44,9 @@ fn gather<P: AsRef<Path>>(folders: &[P]) -> Result<Vec<(&Path, Checkpoint)>> {
         if !shard.record.complete {
             refuse!("shard {} in {this} is unfinished; run it again to resume it", shard.shard());
         }
+        if shard.shapes != first.shapes {
+            refuse!("{this} and {that} were started by releases whose searches differ; run one of them afresh");
+        }
     }
     shards.sort_by_key(|shard| shard.1.shard().index());
     if let Some(pair) = shards.windows(2).find(|pair| pair[0].1.shard() == pair[1].1.shard()) {

@@ -138,7 +138,9 @@ impl TrialFile {
                 let start = bytes.len();
                 bytes.extend(trial.number.to_le_bytes());
                 let mut put = |numbers: &[f64]| numbers.iter().for_each(|number| bytes.extend(number.to_le_bytes()));
-                [&[trial.sup, trial.doubt, trial.ln_weight, trial.erm_gap][..], &trial.volumes, &trial.progress]
+                // The file may have been started with a search from more starts.
+                let progress: Vec<f64> = trial.endless_progress().take(self.shape.checkpoints).collect();
+                [&[trial.sup, trial.doubt, trial.ln_weight, trial.erm_gap][..], &trial.volumes, &progress]
                     .into_iter()
                     .for_each(&mut put);
                 put(&[trial.place][..usize::from(self.shape.axes > 0)]);

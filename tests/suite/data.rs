@@ -20,21 +20,21 @@ fn tied_config(desk: &Desk, names: [&str; 2]) -> String {
     table_config(desk, &format!("x,class\n{rows}"), "samples = 25; model.perceptron.bias = true")
 }
 
+/// A loss matrix of the same length as a table draws the same rows, and its one column says which they are.
+fn row_drawer(desk: &Desk, rows: usize, samples: usize) -> Engine {
+    let file = desk.write("rows.csv", format!("row\n{}", (0..rows).map(|row| format!("{row}\n")).collect::<String>()));
+    let config = format!(
+        "samples = {samples}; levels = [1]; model.losses = {{ file = '{}', columns = ['row'] }}",
+        file.display()
+    );
+    Engine::new(&case(&config), &Backend::cpu()).unwrap()
+}
+
 #[test]
 fn a_one_input_table_with_ties_equals_brute_force() {
     let (desk, rows) = (Desk::new(), tied_rows());
     let case = case(&tied_config(&desk, ["no", "yes"]));
-    // A loss matrix of the same length draws the same rows, and its first column says which they are.
-    let numbered =
-        desk.write("rows.csv", format!("row\n{}", (0..rows.len()).map(|row| format!("{row}\n")).collect::<String>()));
-    let drawer = Engine::new(
-        &super::case(&format!(
-            "samples = 25; levels = [1]; model.losses = {{ file = '{}', columns = ['row'] }}",
-            numbered.display()
-        )),
-        &Backend::cpu(),
-    )
-    .unwrap();
+    let drawer = row_drawer(&desk, rows.len(), 25);
     let errors = |set: &[(f64, bool)], w: &[f64]| {
         set.iter().filter(|(x, class)| (w[0] * x + w[1] >= 0.0) != (*class == rows[0].1)).count() as f64
             / set.len() as f64
@@ -55,6 +55,47 @@ fn a_one_input_table_with_ties_equals_brute_force() {
                 (errors(&set, *a), -errors(&rows, *a)).partial_cmp(&(errors(&set, *b), -errors(&rows, *b))).unwrap()
             });
             assert!((trial.erm_gap - z(fit.unwrap())).abs() < 1e-9);
+        }
+    }
+}
+
+#[test]
+fn a_small_two_input_table_equals_brute_force() {
+    // Whole numbers, so that many rows are in line.
+    let rows: Vec<(i64, i64, bool)> = (0..24).map(|i| (i * i % 7, i * 5 % 11 % 6, i * i * i % 5 < 2)).collect();
+    let (desk, text): (_, String) =
+        (Desk::new(), rows.iter().map(|(x, y, class)| format!("{x},{y},{class}\n")).collect());
+    let case = case(&table_config(&desk, &format!("x,y,class\n{text}"), "samples = 16; model.perceptron.bias = true"));
+    let drawer = row_drawer(&desk, rows.len(), 16);
+    // Every direction of a line between points of a 7 × 6 lattice is next to one of these.
+    let weights: Vec<[f64; 3]> = (0..25 * 25)
+        .map(|i| (i / 25 - 12, i % 25 - 12))
+        .flat_map(|(a, b)| {
+            rows.iter().flat_map(move |row| {
+                [-0.5, 0.5].map(|side| [a as f64, b as f64, side - (a * row.0 + b * row.1) as f64])
+            })
+        })
+        .collect();
+    let errors = |set: &[(i64, i64, bool)], w: &[f64]| {
+        let is_wrong = |(x, y, class): &&(i64, i64, bool)| {
+            (w[0] * *x as f64 + w[1] * *y as f64 + w[2] >= 0.0) != (*class == rows[0].2)
+        };
+        set.iter().filter(is_wrong).count() as f64 / set.len() as f64
+    };
+    for backend in backends() {
+        let engine = Engine::new(&case, &backend).unwrap();
+        assert_eq!(engine.method().accuracy, clumpsim::Accuracy::Exact);
+        for trial in engine.run(&(0..30).collect::<Vec<u64>>()).unwrap() {
+            let set: Vec<_> = drawer.training_set(trial.number).iter().map(|row| rows[row.0[0] as usize]).collect();
+            let both: Vec<(f64, f64)> = weights.iter().map(|w| (errors(&set, w), -errors(&rows, w))).collect();
+            let z = |(training, less_true): (f64, f64)| 4.0 * (training + less_true);
+            assert!((trial.sup - both.iter().map(|&pair| z(pair).abs()).fold(0.0, f64::max)).abs() < 1e-6, "{trial:?}");
+            assert!(
+                (trial.sup - z((errors(&set, &trial.location), -errors(&rows, &trial.location))).abs()).abs() < 1e-6
+            );
+            assert!(
+                (trial.erm_gap - z(both.into_iter().min_by(|a, b| a.partial_cmp(b).unwrap()).unwrap())).abs() < 1e-6
+            );
         }
     }
 }

@@ -194,3 +194,21 @@ fn a_run_stored_in_format_1_opens_whole() {
     desk.write("o/results.json", desk.text("o/results.json").replacen("\"format\": 1", "\"format\": 2", 1));
     desk.fails("report o", 2, "newer clumpsim");
 }
+
+/// The fixture's trials come from a search with 8 starts, and new ones from a table of every classification.
+#[test]
+fn a_run_whose_search_has_since_become_exact_extends_as_a_lower_bound() {
+    let (desk, fixture) = (Desk::new(), in_repository("tests/fixtures/format-1-climbed"));
+    std::fs::create_dir(desk.path("o")).unwrap();
+    for name in ["o/checkpoint.json", "o/trials-0.npy", "table.csv", "config.toml"] {
+        std::fs::copy(fixture.join(name.trim_start_matches("o/")), desk.path(name)).unwrap();
+    }
+    let stored = desk.read("o/trials-0.npy");
+    desk.write("config.toml", desk.text("config.toml").replace("trials = 20", "trials = 50"));
+    let extended = desk.json("run config.toml --out o");
+    assert_eq!((&extended["cases"][0]["trials"], &extended["cases"][0]["lower_bound"]), (&50.into(), &true.into()));
+    let rows = stored.iter().position(|&byte| byte == b'\n').unwrap()..stored.len();
+    assert_eq!(desk.read("o/trials-0.npy")[rows.clone()], stored[rows]);
+    assert_eq!(desk.json("run config.toml --out o"), extended);
+    assert_eq!(desk.json("run config.toml --out fresh")["cases"][0]["lower_bound"], false);
+}

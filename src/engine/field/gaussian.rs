@@ -135,6 +135,7 @@ fn on_mesh(model: &Model, mesh: Mesh, normals: usize, stages: Vec<Stage>) -> Lay
     let (errors, sigmas, source) = (to_f32(&errors), to_f32(&sigmas), Source::Normals(normals));
     Layout {
         mesh,
+        extra: Vec::new(),
         source,
         stages,
         errors,

@@ -1,6 +1,6 @@
 //! The mesh of a field at finite n, and how Z is brought onto it.
 
-use super::interpolation;
+use super::{arrangement, interpolation};
 use crate::backend::cpu::CpuField;
 use crate::case::Case;
 use crate::engine::Accuracy;
@@ -23,6 +23,8 @@ const MOST_TABULATED: usize = 1 << 26;
 
 pub struct Layout {
     pub mesh: Mesh,
+    /// Weights after the mesh's, which have no volume. If there are any, they make every classification of a table.
+    pub extra: Vec<Vec<f64>>,
     pub source: Source,
     pub stages: Vec<Stage>,
     pub errors: Vec<f32>,
@@ -65,19 +67,23 @@ pub fn net_mesh(case: &Case, net: &Net, most_cells: usize) -> Mesh {
 }
 
 /// Each weight's errors on a table's rows. Adding those up costs far less than classifying every sample again.
-fn tabulated(table: &Points, mesh: &Mesh) -> Losses {
-    let weights = mesh.weights();
-    let errors = |row: usize| {
+fn tabulated(table: &Points, weights: &[Vec<f64>]) -> Losses {
+    let (mut errors, packed) = (vec![0.0; table.len * weights.len()], weights.concat());
+    errors.par_chunks_mut(weights.len()).enumerate().for_each(|(row, errors)| {
         let point = table.row(row).0;
-        weights.iter().map(move |w| f32::from(dot(w, &point) < 0.0))
-    };
-    Losses::new(vec![String::new(); weights.len()], (0..table.len).into_par_iter().flat_map_iter(errors).collect())
+        errors
+            .iter_mut()
+            .zip(packed.chunks(point.len()))
+            .for_each(|(error, w)| *error = f32::from(dot(w, &point) < 0.0));
+    });
+    Losses::new(vec![String::new(); weights.len()], errors)
 }
 
 impl Layout {
     fn exact(mesh: Mesh, source: Source, errors: Vec<f32>, sigmas: Vec<f32>, search: &'static str) -> Self {
         Self {
             mesh,
+            extra: Vec::new(),
             source,
             stages: Vec::new(),
             errors,
@@ -102,12 +108,14 @@ impl Layout {
 
     pub fn of_net(case: &Case, net: &Arc<Net>, samples: usize) -> Self {
         let (mesh, dim) = (net_mesh(case, net, 1 << 18), net.shape.weights());
-        if let Some(losses) = net
-            .table()
-            .filter(|table| net.space == Space::Sphere && table.len * mesh.cells() <= MOST_TABULATED)
-            .map(|table| tabulated(table, &mesh))
-        {
-            return Self { mesh, search: "the grid's own maximum", ..Self::of_losses(&Arc::new(losses), samples) };
+        let is_tabulated = |table: &&Points| net.space == Space::Sphere && table.len * mesh.cells() <= MOST_TABULATED;
+        if let Some(table) = net.table().filter(is_tabulated) {
+            let cells =
+                (case.supremum == Supremum::Continuum && !case.is_pilot).then(|| arrangement::cells(table)).flatten();
+            let search = if cells.is_some() { "every classification" } else { "the grid's own maximum" };
+            let extra = cells.unwrap_or_default();
+            let losses = tabulated(table, &[&mesh.weights()[..], &extra].concat());
+            return Self { mesh, extra, search, ..Self::of_losses(&Arc::new(losses), samples) };
         }
         let sigma_range = interpolation::sigma_range(net);
         let (mut points, mut stages) = (mesh.clone(), Vec::new());

@@ -1,5 +1,6 @@
 //! Everything whose Z is held as an array: smooth nets, tables, loss matrices and Gaussian limits.
 
+mod arrangement;
 mod ascent;
 mod gaussian;
 mod interpolation;
@@ -36,6 +37,7 @@ pub struct FieldEngine {
     case: Case,
     kernels: Fields,
     mesh: Mesh,
+    extra: Vec<Vec<f64>>,
     /// What the job's volumes are counted in.
     volume_unit: f64,
     polish: Polish,
@@ -51,8 +53,9 @@ impl FieldEngine {
             _ => gaussian::layout(case)?,
         };
         let (mut job, volume_unit) = layout.job(case);
-        let left_out = job.views[0].inverse.iter().filter(|&&inverse| inverse == 0.0).count();
-        if left_out == job.cells() {
+        let weights = layout.mesh.cells();
+        let left_out = job.views[0].inverse[..weights].iter().filter(|&&inverse| inverse == 0.0).count();
+        if left_out == weights {
             refuse!("no weight is left: σ is 0 or below `sigma_floor` ({}) at all of them", case.question.sigma_floor);
         }
         let (accuracy, search) = (layout.accuracy, layout.search.into());
@@ -60,12 +63,12 @@ impl FieldEngine {
             accuracy,
             search,
             tolerance: layout.tolerance,
-            weights: job.cells() as u64,
+            weights: weights as u64,
             left_out: left_out as u64,
             starts: 0,
         };
         let polish = match (&case.model, case.samples, case.supremum) {
-            (Model::Net(net), Samples::Finite(n), Supremum::Continuum) => {
+            (Model::Net(net), Samples::Finite(n), Supremum::Continuum) if layout.extra.is_empty() => {
                 polish(case, net, n as usize, &layout.mesh, backend, &mut method)?
             }
             _ => Polish::None,
@@ -76,6 +79,7 @@ impl FieldEngine {
             case: case.clone(),
             kernels: backend.field(job)?,
             mesh: layout.mesh,
+            extra: layout.extra,
             volume_unit,
             polish,
             tilt,
@@ -89,6 +93,11 @@ impl FieldEngine {
 
     fn fill(&self, kernel: &mut dyn FieldKernel, numbers: &[u64]) -> Result<()> {
         kernel.fill(&numbers.iter().map(|&trial| self.draw(trial)).collect::<Vec<FieldDraw>>())
+    }
+
+    fn weight(&self, cell: usize) -> Vec<f64> {
+        let past_mesh = cell.checked_sub(self.method.weights as usize);
+        past_mesh.map_or_else(|| self.mesh.weight(cell), |index| self.extra[index].clone())
     }
 
     /// Up to `most` of the best cells, no two close together. On a lattice, only those that could be the best.
@@ -146,7 +155,7 @@ impl FieldEngine {
                 number,
                 sup: best.score.into(),
                 erm_gap: if self.case.samples == Samples::Gaussian { 0.0 } else { fit.fit_value.into() },
-                location: self.mesh.weight(best.cell as usize),
+                location: self.weight(best.cell as usize),
                 volumes: self.total_volumes(volumes),
                 ..Trial::default()
             });
@@ -239,7 +248,10 @@ fn polish(
 impl Layout {
     /// The kernels' job, and the unit of its volumes.
     fn job(&self, case: &Case) -> (FieldJob, f64) {
-        let volumes = self.mesh.volumes();
+        let mut volumes = self.mesh.volumes();
+        volumes.resize(self.errors.len(), 0.0);
+        // Among classifications with the fewest errors, this makes the least "training error" the largest true error's.
+        let handicap = if self.extra.is_empty() { 0.0 } else { 0.5 / self.source.samples() as f32 };
         let unit = volumes.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
         let inverse = |(&error, &sigma): (&f32, &f32)| {
             case.question.scale(error.into(), sigma.into()).map_or(0.0, |scale| scale.recip() as f32)
@@ -267,7 +279,7 @@ impl Layout {
             sides: case.question.sides,
             levels: case.thresholds(),
             views,
-            errors: self.errors.clone(),
+            errors: self.errors.iter().map(|error| error - handicap * error).collect(),
             volumes: to_f32(&volumes.iter().map(|volume| volume / unit).collect::<Vec<f64>>()),
         };
         (job, unit)
@@ -299,8 +311,8 @@ impl Simulator for FieldEngine {
     }
 
     fn atlas(&self) -> Result<Atlas> {
-        let View { inverse, lift } = self.kernels.job.views[0].clone();
-        Ok(Atlas { mesh: self.mesh.clone(), inverse, lift })
+        let (View { inverse, lift }, cells) = (&self.kernels.job.views[0], self.mesh.cells());
+        Ok(Atlas { mesh: self.mesh.clone(), inverse: inverse[..cells].to_vec(), lift: lift[..cells].to_vec() })
     }
 
     fn surfaces(&self, atlas: &Atlas, numbers: &[u64]) -> Result<Vec<f32>> {
@@ -323,10 +335,8 @@ impl Simulator for FieldEngine {
                 words
                     .into_iter()
                     .map(|word| {
-                        (
-                            moved(&losses.origins, 1.0, &to_f64(losses.matrix.row(pick_row(word, losses.examples())))),
-                            0.0,
-                        )
+                        let row = &losses.matrix.row(pick_row(word, losses.examples()))[..self.mesh.cells()];
+                        (moved(&to_f64(row), 1.0, &losses.origins), 0.0)
                     })
                     .collect()
             }
