@@ -1,12 +1,13 @@
 // The entry point of every kernel. Each kernel file supplies `body`, and Rust supplies constants and structs.
+// Rust also numbers the bindings, in the order in which they appear.
 
 struct Status {
     finished_groups: atomic<u32>,
     loop_cut: atomic<u32>,
 }
 
-@group(0) @binding(0) var<storage, read_write> status: Status;
-@group(0) @binding(1) var<uniform> launch: Launch;
+@group(0) @binding(NEXT) var<storage, read_write> status: Status;
+@group(0) @binding(NEXT) var<uniform> launch: Launch;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
@@ -59,4 +60,14 @@ fn pick_row(word: u32, rows: u32) -> u32 {
     let low = a.y * b.x + ((a.x * b.x) >> 16u);
     let middle = a.x * b.y + (low & 0xffffu);
     return a.y * b.y + (low >> 16u) + (middle >> 16u);
+}
+
+// A float as an integer in the same order, so that an atomic can take a maximum.
+fn to_rank(x: f32) -> i32 {
+    let bits = bitcast<i32>(x);
+    return bits ^ ((bits >> 31u) & 0x7fffffff);
+}
+
+fn from_rank(rank: i32) -> f32 {
+    return bitcast<f32>(rank ^ ((rank >> 31u) & 0x7fffffff));
 }

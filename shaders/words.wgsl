@@ -1,8 +1,8 @@
 // ChaCha8: each thread writes one block of 16 words of one lane of one trial.
 
-@group(0) @binding(2) var<storage, read> job: WordsJob;
-@group(0) @binding(3) var<storage, read> trials: array<vec2<u32>>;
-@group(0) @binding(4) var<storage, read_write> words: array<vec4<u32>>;
+@group(0) @binding(NEXT) var<storage, read> job: WordsJob;
+@group(0) @binding(NEXT) var<storage, read> trials: array<vec2<u32>>;
+@group(0) @binding(NEXT) var<storage, read_write> words: array<vec4<u32>>;
 
 fn rotate(x: vec4<u32>, bits: u32) -> vec4<u32> {
     return (x << vec4(bits)) | (x >> vec4(32u - bits));

@@ -43,7 +43,7 @@ mod table;
 mod testing;
 pub mod theory;
 
-pub use backend::{Adapter, Backend, BackendChoice, adapters};
+pub use backend::{Adapter, Backend, BackendChoice, KernelTime, adapters};
 pub use case::Case;
 pub use config::{Config, Experiment};
 pub use engine::{Accuracy, Clumps, Engine, Example, Method, Surface, Trial};

@@ -1,9 +1,9 @@
 // Turns random words into a training set, in place: one thread for each sample.
 
-@group(0) @binding(2) var<storage, read> chunk: Chunk;
-@group(0) @binding(3) var<storage, read_write> samples: array<u32>;
-@group(0) @binding(4) var<storage, read> heads: array<DrawHead>;
-@group(0) @binding(5) var<storage, read> anchors: array<f32>;
+@group(0) @binding(NEXT) var<uniform> chunk: Chunk;
+@group(0) @binding(NEXT) var<storage, read_write> samples: array<u32>;
+@group(0) @binding(NEXT) var<storage, read> heads: array<DrawHead>;
+@group(0) @binding(NEXT) var<storage, read> anchors: array<f32>;
 
 fn word(sample: u32, lane: u32) -> u32 {
     return samples[sample + lane * chunk.stride];

@@ -1,7 +1,7 @@
 // A sample's key on a line. The kernel supplies `line_value`, which reads the numbers that name its lines.
 
-@group(0) @binding(2) var<storage, read> chunk: Chunk;
-@group(0) @binding(3) var<storage, read> samples: array<f32>;
+@group(0) @binding(NEXT) var<uniform> chunk: Chunk;
+@group(0) @binding(NEXT) var<storage, read> samples: array<f32>;
 
 fn sample_at(slot: u32, index: u32) -> u32 {
     return slot * chunk.lanes * chunk.stride + index;
@@ -48,4 +48,9 @@ fn finish(raw: f32) -> f32 {
         return acot_pi(raw);
     }
     return raw;
+}
+
+// The first line of a nest whose moving edge holds a sample.
+fn first_row_with(sample: u32, nest: Page) -> u32 {
+    return u32(clamp(i32(ceil(coordinate(sample, max(DIM, 2u) - 2u) * nest.steps)) - i32(nest.first_row), 0, i32(nest.rows) - 1));
 }

@@ -1,9 +1,9 @@
 // What sweeps and pulls pass over: a trial's samples, or the rows of a table with their multiplicities.
 
-@group(0) @binding(2) var<storage, read> chunk: Chunk;
-@group(0) @binding(3) var<storage, read> samples: array<u32>;
-@group(0) @binding(4) var<storage, read> table: array<f32>;
-@group(0) @binding(5) var<storage, read> vectors: array<f32>;
+@group(0) @binding(NEXT) var<uniform> chunk: Chunk;
+@group(0) @binding(NEXT) var<storage, read> samples: array<u32>;
+@group(0) @binding(NEXT) var<storage, read> table: array<f32>;
+@group(0) @binding(NEXT) var<storage, read> vectors: array<f32>;
 
 fn item_count() -> u32 {
     return select(chunk.len, ROWS, TABLE);

@@ -1,8 +1,8 @@
 // One workgroup finds the direction in which a blurred count of errors falls fastest.
 
-@group(0) @binding(6) var<storage, read> heads: array<PullHead>;
-@group(0) @binding(7) var<storage, read_write> shares: array<f32>;
-@group(0) @binding(8) var<storage, read_write> directions: array<f32>;
+@group(0) @binding(NEXT) var<storage, read> heads: array<PullHead>;
+@group(0) @binding(NEXT) var<storage, read_write> shares: array<f32>;
+@group(0) @binding(NEXT) var<storage, read_write> directions: array<f32>;
 
 var<workgroup> sums: array<f32, THREADS>;
 

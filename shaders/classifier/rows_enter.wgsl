@@ -1,8 +1,8 @@
 // Nested lines: one thread puts one sample into the first row of a group that holds it.
 
-@group(0) @binding(4) var<storage, read> page: Page;
-@group(0) @binding(5) var<storage, read> names: array<f32>;
-@group(0) @binding(6) var<storage, read_write> histograms: array<atomic<i32>>;
+@group(0) @binding(NEXT) var<storage, read> page: Page;
+@group(0) @binding(NEXT) var<storage, read> names: array<f32>;
+@group(0) @binding(NEXT) var<storage, read_write> histograms: array<atomic<i32>>;
 
 fn line_value(index: u32) -> f32 {
     return names[index];
@@ -17,8 +17,8 @@ fn body(group: u32, thread: u32) {
     }
     let sample = sample_at(first_row / page.count, index);
     let key = raw_key(sample, (first_row % page.count + page.rows - 1u) * LINE_LEN);
-    let row = clamp(ceil(coordinate(sample, max(DIM, 2u) - 2u) * page.steps) - f32(page.first_row), 0.0, f32(page.rows - 1u));
-    for (var bin = u32(ceil(key * page.steps)); bin < page.bins; bin = (bin / TILE + 1u) * TILE) {
-        atomicAdd(&histograms[(first_row + u32(row)) * page.bins + bin], 1);
+    let row = first_row + first_row_with(sample, page);
+    for (var bin = u32(ceil(key * page.steps)); bin < BINS; bin = (bin / TILE + 1u) * TILE) {
+        atomicAdd(&histograms[row * BINS + bin], 1);
     }
 }

@@ -1,17 +1,17 @@
 // Nested lines: one thread adds up one bin down the rows of a group.
 
-@group(0) @binding(2) var<storage, read> page: Page;
-@group(0) @binding(3) var<storage, read_write> histograms: array<i32>;
+@group(0) @binding(NEXT) var<storage, read> page: Page;
+@group(0) @binding(NEXT) var<storage, read_write> histograms: array<i32>;
 
 fn body(group: u32, thread: u32) {
     let item = group * THREADS + thread;
-    let first_row = item / page.bins * page.rows;
+    let first_row = item / BINS * page.rows;
     if first_row >= page.slots * page.count {
         return;
     }
     var sum = 0;
     for (var row = first_row; row < first_row + page.rows; row++) {
-        sum += histograms[row * page.bins + item % page.bins];
-        histograms[row * page.bins + item % page.bins] = sum;
+        sum += histograms[row * BINS + item % BINS];
+        histograms[row * BINS + item % BINS] = sum;
     }
 }

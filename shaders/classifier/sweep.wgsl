@@ -1,9 +1,9 @@
 // One workgroup sorts the places along a path where an item turns wrong or right, and scores the gaps between.
 
-@group(0) @binding(6) var<storage, read> requests: array<SweepRequest>;
+@group(0) @binding(NEXT) var<storage, read> requests: array<SweepRequest>;
 // A key and ±(1 + multiplicity), whose sign is the change in the population's errors.
-@group(0) @binding(7) var<storage, read_write> events: array<Event>;
-@group(0) @binding(8) var<storage, read_write> outcomes: array<SweepOutcome>;
+@group(0) @binding(NEXT) var<storage, read_write> events: array<Event>;
+@group(0) @binding(NEXT) var<storage, read_write> outcomes: array<SweepOutcome>;
 
 struct Event {
     key: f32,

@@ -1,9 +1,9 @@
 // Turns random words into a net's training set, in place: one thread for each sample.
 
-@group(0) @binding(2) var<storage, read> chunk: Chunk;
-@group(0) @binding(3) var<storage, read_write> samples: array<u32>;
+@group(0) @binding(NEXT) var<uniform> chunk: Chunk;
+@group(0) @binding(NEXT) var<storage, read_write> samples: array<u32>;
 // A table's columns, or the teacher's weights followed by the noise's standard deviation.
-@group(0) @binding(4) var<storage, read> population: array<f32>;
+@group(0) @binding(NEXT) var<storage, read> population: array<f32>;
 
 fn weight(index: u32) -> f32 {
     return population[index];

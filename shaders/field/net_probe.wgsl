@@ -1,10 +1,10 @@
 // Sums the loss and its gradient over one span of samples, at one weight, in each thread.
 
-@group(0) @binding(2) var<storage, read> chunk: Chunk;
-@group(0) @binding(3) var<storage, read> samples: array<f32>;
-@group(0) @binding(4) var<storage, read> slots: array<u32>;
-@group(0) @binding(5) var<storage, read> points: array<f32>;
-@group(0) @binding(6) var<storage, read_write> sums: array<f32>;
+@group(0) @binding(NEXT) var<uniform> chunk: Chunk;
+@group(0) @binding(NEXT) var<storage, read> samples: array<f32>;
+@group(0) @binding(NEXT) var<storage, read> slots: array<u32>;
+@group(0) @binding(NEXT) var<storage, read> points: array<f32>;
+@group(0) @binding(NEXT) var<storage, read_write> sums: array<f32>;
 
 var<private> request: u32;
 

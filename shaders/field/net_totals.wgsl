@@ -1,7 +1,7 @@
 // A net's squared loss, for `totals.wgsl`.
 
-@group(0) @binding(6) var<storage, read> samples: array<f32>;
-@group(0) @binding(7) var<storage, read> points: array<f32>;
+@group(0) @binding(NEXT) var<storage, read> samples: array<f32>;
+@group(0) @binding(NEXT) var<storage, read> points: array<f32>;
 
 var<private> weights: array<f32, WEIGHTS>;
 

@@ -1,8 +1,8 @@
 // Turns random words into normal numbers, each added to its mean.
 
-@group(0) @binding(2) var<storage, read> chunk: Chunk;
-@group(0) @binding(3) var<storage, read> words: array<u32>;
-@group(0) @binding(4) var<storage, read_write> values: array<f32>;
+@group(0) @binding(NEXT) var<uniform> chunk: Chunk;
+@group(0) @binding(NEXT) var<storage, read> words: array<u32>;
+@group(0) @binding(NEXT) var<storage, read_write> values: array<f32>;
 
 fn body(group: u32, thread: u32) {
     let item = group * THREADS + thread;

@@ -1,12 +1,12 @@
 // Finds one tile's best score, least training error and exceedance volumes in each thread.
 
-@group(0) @binding(2) var<storage, read> job: ReduceJob;
-@group(0) @binding(3) var<storage, read> field: array<f32>;
+@group(0) @binding(NEXT) var<storage, read> job: ReduceJob;
+@group(0) @binding(NEXT) var<storage, read> field: array<f32>;
 // For each cell: its inverse scale, lift, true error and volume.
-@group(0) @binding(4) var<storage, read> cells: array<vec4<f32>>;
-@group(0) @binding(5) var<storage, read> levels: array<f32>;
-@group(0) @binding(6) var<storage, read_write> outcomes: array<TileOutcome>;
-@group(0) @binding(7) var<storage, read_write> volumes: array<f32>;
+@group(0) @binding(NEXT) var<storage, read> cells: array<vec4<f32>>;
+@group(0) @binding(NEXT) var<storage, read> levels: array<f32>;
+@group(0) @binding(NEXT) var<storage, read_write> outcomes: array<TileOutcome>;
+@group(0) @binding(NEXT) var<storage, read_write> volumes: array<f32>;
 
 fn body(group: u32, thread: u32) {
     let item = group * THREADS + thread;

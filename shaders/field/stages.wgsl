@@ -1,10 +1,10 @@
 // One linear stage, along the middle axis of an array of shape [outer, len, inner].
 
-@group(0) @binding(2) var<storage, read> job: StageJob;
-// A matrix, the true errors that pin a sheet, or the bits of the cells to gather.
-@group(0) @binding(3) var<storage, read> operand: array<u32>;
-@group(0) @binding(4) var<storage, read> before: array<f32>;
-@group(0) @binding(5) var<storage, read_write> after: array<f32>;
+@group(0) @binding(NEXT) var<storage, read> job: StageJob;
+// A small matrix, the true errors that pin a sheet, or the bits of the cells to gather.
+@group(0) @binding(NEXT) var<storage, read> operand: array<u32>;
+@group(0) @binding(NEXT) var<storage, read> before: array<f32>;
+@group(0) @binding(NEXT) var<storage, read_write> after: array<f32>;
 
 fn body(group: u32, thread: u32) {
     let item = group * THREADS + thread;

@@ -1,10 +1,10 @@
 // Sums loss − E over one part of the samples, at one point, in each thread. Neighbouring threads take neighbouring
 // points, so they read the same sample. The kernel supplies `prepare` and `loss_at`.
 
-@group(0) @binding(2) var<storage, read> chunk: Chunk;
-@group(0) @binding(3) var<storage, read> job: TotalsJob;
-@group(0) @binding(4) var<storage, read> errors: array<f32>;
-@group(0) @binding(5) var<storage, read_write> totals: array<f32>;
+@group(0) @binding(NEXT) var<uniform> chunk: Chunk;
+@group(0) @binding(NEXT) var<storage, read> job: TotalsJob;
+@group(0) @binding(NEXT) var<storage, read> errors: array<f32>;
+@group(0) @binding(NEXT) var<storage, read_write> totals: array<f32>;
 
 fn body(group: u32, thread: u32) {
     let groups = (job.count + THREADS - 1u) / THREADS;

@@ -3,7 +3,7 @@
 pub(crate) mod cpu;
 pub(crate) mod gpu;
 
-pub use gpu::{Adapter, adapters};
+pub use gpu::{Adapter, KernelTime, adapters};
 
 use crate::error::{Error, Fault, Result, refuse};
 use crate::kernel::classifier::{ClassifierJob, ClassifierKernel};
@@ -63,6 +63,19 @@ impl Backend {
         let instructions = format!("{:?}", *crate::math::lanes::LEVEL);
         let instructions = instructions.split('(').next().unwrap_or_default().to_uppercase();
         self.gpu.as_ref().map_or_else(|| format!("CPU ({instructions})"), |gpu| gpu.adapter.to_string())
+    }
+
+    /// Starts to time each kernel on a GPU that has a clock, which slows short kernels a little.
+    pub fn start_profile(&self) {
+        self.gpu.iter().for_each(|gpu| gpu.start_profile());
+    }
+
+    /// The time in each kernel since [`Backend::start_profile`], the longest first. The CPU has no such kernels.
+    pub fn profile(&self) -> Vec<KernelTime> {
+        let profiles = self.gpu.iter().filter_map(|gpu| gpu.profile().clone());
+        let mut times: Vec<KernelTime> = profiles.flat_map(|profile| profile.into_values()).collect();
+        times.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        times
     }
 
     /// The time spent compiling shaders so far, which is set-up.

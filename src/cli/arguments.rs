@@ -194,6 +194,9 @@ pub struct Simulation {
     /// CPU threads [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+    /// Print the time that a GPU spends in each kernel, on standard error.
+    #[arg(long)]
+    pub profile: bool,
     /// The folder for the results [default: one under runs/]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,

@@ -104,7 +104,18 @@ impl Simulation {
         };
         // Without a handler a signal kills the run, which loses only the batch in hand.
         drop(ctrlc::set_handler(on_signal));
-        work(Runner::new(backend).stop_on(&STOP).observer(&|event| progress.observe(event)))
+        if self.profile {
+            backend.start_profile();
+        }
+        let done = work(Runner::new(backend.clone()).stop_on(&STOP).observer(&|event| progress.observe(event)));
+        drop(progress);
+        if self.profile && backend.profile().is_empty() {
+            warn(&format!("note: no kernel was timed on {}; `--profile` needs a GPU with a clock", backend.name()));
+        }
+        for time in backend.profile() {
+            warn(&format!("{:.6} s in {}, over {} dispatches", time.seconds, time.kernel, time.dispatches));
+        }
+        done
     }
 }
 

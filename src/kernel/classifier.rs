@@ -362,8 +362,9 @@ pub struct Pull {
 
 /// A back end's workspace for one batch of trials at a time. A trial's place in the batch is its *slot*.
 pub trait ClassifierKernel {
-    /// The most trials in a batch, when each has `cells` points on a page of lines.
-    fn capacity(&self, cells: usize) -> usize;
+    /// The most trials in a batch, when each has `scanned` points on a page of lines, and `counted` on one that
+    /// [`Self::counts`] is asked for.
+    fn capacity(&self, scanned: usize, counted: usize) -> usize;
 
     fn draw(&mut self, draws: &[Draw]) -> Result<()>;
 

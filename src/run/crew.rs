@@ -15,12 +15,15 @@ use std::time::Instant;
 const BATCH_SECONDS: f64 = 0.4;
 const MOST_BATCH: usize = 1 << 16;
 /// Host threads that feed one GPU, so that it works while the others steer.
-const GPU_FEEDERS: usize = 4;
+const GPU_FEEDERS: usize = 16;
+/// The bytes that their batches may hold between them.
+const GPU_MEMORY: usize = u32::MAX as usize;
 
 pub struct Crew<'a> {
     runner: &'a Runner<'a>,
     backend: Backend,
     engine: Option<Engine>,
+    most_workers: usize,
     /// The seconds that a trial of the current case took in the last batch, and that batch's size.
     pace: Option<(f64, usize)>,
     /// Faults that have yet to be recorded.
@@ -29,11 +32,11 @@ pub struct Crew<'a> {
 
 impl<'a> Crew<'a> {
     pub fn new(runner: &'a Runner<'a>) -> Self {
-        Self { runner, backend: runner.backend.clone(), engine: None, pace: None, notes: Vec::new() }
+        Self { runner, backend: runner.backend.clone(), engine: None, most_workers: 1, pace: None, notes: Vec::new() }
     }
 
     pub fn workers(&self) -> usize {
-        rayon::current_num_threads().min(if self.backend.is_gpu() { GPU_FEEDERS } else { usize::MAX })
+        rayon::current_num_threads().min(self.most_workers)
     }
 
     /// How many trials to ask for next.
@@ -51,6 +54,10 @@ impl<'a> Crew<'a> {
                 || self_check::known_answer(case, &self.backend).and_then(|()| Engine::new(case, &self.backend)),
                 Ok,
             );
+            if let (Ok(engine), None) = (&engine, self.pace) {
+                let feeders = (GPU_MEMORY / engine.memory().max(1)).clamp(1, GPU_FEEDERS);
+                self.most_workers = if self.backend.is_gpu() { feeders } else { usize::MAX };
+            }
             let fault = match engine.and_then(|engine| work(self, &engine).map(|done| (engine, done))) {
                 Ok((engine, done)) => {
                     self.engine = Some(engine);

@@ -90,13 +90,19 @@ pub fn compare_kernels(backend: &Backend) -> Result<Vec<KernelCheck>> {
             "sphere, normalized and tilted",
             "samples = 30; levels = [3, 5]; statistic = 'normalized'; model.perceptron.dim = 3",
         ),
+        ("perceptron grid", "samples = 2500; levels = [1]; supremum = 'grid'; grid = 1024; model.perceptron.dim = 2"),
         (
-            "perceptron grid, in tiles",
-            "samples = 2500; levels = [1]; supremum = 'grid'; grid = 2048; model.perceptron.dim = 2",
+            "circle grid, in tiles",
+            "samples = 2500; levels = [0.6]; supremum = 'grid'; grid = 40000; model.perceptron = { dim = 1, noise = 0.1 }",
         ),
         (
             "orthant grid: nested rows",
             "samples = 300; levels = [1]; supremum = 'grid'; grid = 100; model.orthant.dim = 2",
+        ),
+        ("perceptron: stored histograms", "samples = 70000; levels = [0.6]; model.perceptron.dim = 1"),
+        (
+            "orthant grid: stored rows",
+            "samples = 70000; levels = [0.6]; supremum = 'grid'; grid = 100; model.orthant.dim = 2",
         ),
         ("rectangles, tilted", "samples = 20; levels = [1.5, 3]; model.rectangle.dim = 2"),
         ("great circles: pull, sweep", "samples = 60; levels = [1]; model.perceptron.dim = 6"),
@@ -124,22 +130,27 @@ pub fn compare_kernels(backend: &Backend) -> Result<Vec<KernelCheck>> {
     let (input, labels): (Vec<f64>, Vec<f64>) =
         rows.iter().map(|row| ((row[0] * 20.0).round(), row[0] + row[1])).unzip();
     let classes: Vec<bool> = labels.iter().map(|&label| label > 1.0).collect();
+    let matrix = |loss: fn(f64) -> f64| {
+        let losses = rows.iter().flatten().map(|&value| loss(value) as f32).collect();
+        Model::Losses(Arc::new(Losses::new(vec![String::new(); 70], losses)))
+    };
     let tables = [
-        (
-            "loss matrix",
-            Model::Losses(Arc::new(Losses::new(vec![String::new(); 70], crate::math::to_f32(&rows.concat())))),
-        ),
+        ("loss matrix: product", matrix(|loss| loss), 300),
+        ("loss matrix, few samples", matrix(|loss| loss), 12),
+        ("loss matrix of zeros and ones", matrix(f64::round), 300),
         (
             "table: resampling, sweep",
             Model::Net(Arc::new(Net::perceptron_on_table(vec![input.clone()], &classes, true)?)),
+            300,
         ),
         (
             "unit on a table",
             Model::Net(Arc::new(Net::on_table(Activation::Logistic, None, [-2.0, 2.0], vec![input], &labels, true)?)),
+            300,
         ),
-        ("orthants, refined", Model::Classifier(Classifier::orthant(3))),
+        ("orthants, refined", Model::Classifier(Classifier::orthant(3)), 300),
     ];
-    cases.extend(tables.map(|(kernels, model)| (kernels, Case::new(model, Samples::Finite(300), vec![0.5]))));
+    cases.extend(tables.map(|(kernels, model, n)| (kernels, Case::new(model, Samples::Finite(n), vec![0.5]))));
     cases
         .iter()
         .map(|(kernels, case)| compare(kernels, case, backend, if case.grid > Some(1000) { 4 } else { 16 }))

@@ -1,12 +1,15 @@
 //! Finds and opens adapters, and compiles kernels for them.
 
+use super::buffer::{Buffer, Pool};
+use super::locked;
+use super::profile::Profile;
 use super::source::Shader;
 use crate::error::{Fault, Result, refuse};
 use serde::Serialize;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use wgpu::DeviceType;
 
 /// A GPU, or a program that imitates one.
@@ -56,10 +59,6 @@ pub fn adapters() -> Vec<Adapter> {
     enumerate().into_iter().map(|found| found.0).collect()
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub struct Gpu {
     pub adapter: Adapter,
     pub device: wgpu::Device,
@@ -68,8 +67,11 @@ pub struct Gpu {
     fault: Arc<Mutex<Option<Fault>>>,
     /// Batches and submissions are this many times smaller than usual.
     shrinkage: AtomicUsize,
+    is_discrete: bool,
+    pool: Arc<Pool>,
     pipelines: Mutex<HashMap<String, wgpu::ComputePipeline>>,
     compile_seconds: Mutex<f64>,
+    profile: Mutex<Option<Profile>>,
     /// Set once the field kernels, and the classifier kernels, have passed a known-answer check.
     pub trusted: [OnceLock<()>; 2],
     #[cfg(test)]
@@ -101,7 +103,11 @@ impl Gpu {
         let missing =
             Fault::Unavailable("no Vulkan, Metal or DX12 adapter was found; `--backend cpu` needs none".into());
         let (adapter, handle) = found.swap_remove(picked.ok_or(missing)?);
-        let descriptor = wgpu::DeviceDescriptor { required_limits: handle.limits(), ..Default::default() };
+        let descriptor = wgpu::DeviceDescriptor {
+            required_limits: handle.limits(),
+            required_features: handle.features() & wgpu::Features::TIMESTAMP_QUERY,
+            ..Default::default()
+        };
         let (device, queue) = pollster::block_on(handle.request_device(&descriptor))
             .map_err(|error| Fault::Unavailable(format!("{adapter}: {error}")))?;
 
@@ -122,8 +128,11 @@ impl Gpu {
             queue,
             fault,
             shrinkage: AtomicUsize::new(1),
+            is_discrete: handle.get_info().device_type == DeviceType::DiscreteGpu,
+            pool: Arc::default(),
             pipelines: Mutex::default(),
             compile_seconds: Mutex::default(),
+            profile: Mutex::default(),
             trusted: Default::default(),
             #[cfg(test)]
             sabotage: OnceLock::new(),
@@ -140,6 +149,15 @@ impl Gpu {
         *locked(&self.compile_seconds)
     }
 
+    pub fn start_profile(&self) {
+        *self.profile() = self.device.features().contains(wgpu::Features::TIMESTAMP_QUERY).then(Profile::new);
+    }
+
+    /// The kernels' times, if they are being taken.
+    pub fn profile(&self) -> MutexGuard<'_, Option<Profile>> {
+        locked(&self.profile)
+    }
+
     pub fn report(&self, fault: Fault) {
         locked(&self.fault).get_or_insert(fault);
     }
@@ -154,13 +172,14 @@ impl Gpu {
 
     /// Forgets the last fault and makes later work smaller. False once it is as small as it gets.
     pub fn shrink(&self) -> bool {
+        self.pool.empty();
         *locked(&self.fault) = None;
         self.shrinkage.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |by| (by < 256).then_some(4 * by)).is_ok()
     }
 
     /// The 32-bit words of buffer that a batch may take.
     pub fn batch_words(&self) -> usize {
-        let usual = if self.adapter.software { 1 << 23 } else { 1 << 26 };
+        let usual = if self.adapter.software { 1 << 23 } else { 1 << 25 };
         usual.min(self.binding_words()) / self.shrinkage.load(Ordering::Relaxed)
     }
 
@@ -169,9 +188,16 @@ impl Gpu {
         (limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 31) / 4) as usize
     }
 
-    /// The inner-loop steps in one submission: about 100 ms of a laptop GPU, far inside any watchdog's patience.
+    /// The inner-loop steps in one submission: about 100 ms of the slowest GPU of its kind, far inside any watchdog's patience.
     pub fn submission_steps(&self) -> usize {
-        (if self.adapter.software { 1 << 27 } else { 1 << 31 }) / self.shrinkage.load(Ordering::Relaxed)
+        let usual: u64 = if self.adapter.software {
+            1 << 27
+        } else if self.is_discrete {
+            1 << 33
+        } else {
+            1 << 31
+        };
+        usize::try_from(usual).unwrap_or(usize::MAX) / self.shrinkage.load(Ordering::Relaxed)
     }
 
     pub fn pipeline(&self, shader: &Shader) -> wgpu::ComputePipeline {
@@ -207,24 +233,39 @@ impl Gpu {
             .clone()
     }
 
-    /// A buffer of zeros. A failure is reported when results are next fetched.
-    pub fn zeros(&self, words: usize) -> wgpu::Buffer {
+    /// A buffer that holds anything. A failure is reported when results are next fetched.
+    pub fn scratch(&self, words: usize) -> Buffer {
         use wgpu::BufferUsages as Usage;
-        if words > self.binding_words() {
-            let most = self.binding_words() >> 18;
+        let most = self.binding_words();
+        if words > most {
+            let (needed, allowed) = (words >> 18, most >> 18);
             self.report(Fault::OutOfMemory(format!(
-                "a buffer of {} MiB is needed, and the adapter allows {most}",
-                words >> 18
+                "a buffer of {needed} MiB is needed, and the adapter allows {allowed}"
             )));
         }
         let usage = Usage::STORAGE | Usage::UNIFORM | Usage::COPY_SRC | Usage::COPY_DST;
-        let size = 4 * words.clamp(1, self.binding_words()) as u64;
-        self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+        self.pool.lease(&self.device, usage, if words > most { 1 } else { words.max(1) }, most)
     }
 
-    pub fn upload<T: bytemuck::Pod>(&self, values: &[T]) -> wgpu::Buffer {
-        let buffer = self.zeros(size_of_val(values) / 4);
-        self.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(values));
+    /// A buffer of zeros, for one stream of work.
+    pub fn zeros(&self, words: usize) -> Buffer {
+        self.scratch(words).zeroed()
+    }
+
+    pub fn upload<T: bytemuck::Pod>(&self, values: &[T]) -> Buffer {
+        let buffer = self.scratch(size_of_val(values) / 4);
+        self.queue.write_buffer(buffer.raw(), 0, bytemuck::cast_slice(values));
         buffer
+    }
+
+    /// A buffer that the host can read.
+    pub fn staging(&self, words: usize) -> Buffer {
+        let most = (self.device.limits().max_buffer_size / 4).min(1 << 30) as usize;
+        self.pool.lease(
+            &self.device,
+            wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST,
+            words,
+            most.max(words),
+        )
     }
 }

@@ -65,6 +65,9 @@ impl Preamble {
             .polynomial("normal_centre", &lanes::NORMAL_CENTRE)
             .polynomial("normal_tail", &lanes::NORMAL_TAIL);
         let text = wgsl!("common").iter().chain(files).fold(common.0 + &self.0, |text, file| text + file.1);
+        let mut pieces = text.split("@binding(NEXT)");
+        let start = pieces.next().unwrap_or_default().to_string();
+        let text = pieces.enumerate().fold(start, |text, (index, piece)| format!("{text}@binding({index}){piece}"));
         Shader { name: files[files.len() - 1].0, text, threads, pipeline: OnceLock::new() }
     }
 }

@@ -2,10 +2,9 @@
 
 use super::source::{Preamble, Shader, THREADS, wgsl};
 use super::work::Work;
-use super::{Gpu, word};
+use super::{Buffer, word};
 use crate::kernel::shader_struct;
 use crate::rng::Key;
-use wgpu::Buffer;
 
 const BLOCK: usize = 16;
 
@@ -52,15 +51,38 @@ shader_struct! {
     WordsJob { key: [u32; 8], slots: u32, lanes: u32, blocks: u32, first_block: u32 }
 }
 
-pub fn shader() -> Shader {
-    Preamble::default().declare::<WordsJob>().shader(THREADS, wgsl!("words"))
+/// The kernels that draw a case's words, and count the rows of a table that they pick.
+pub struct Words {
+    key: Key,
+    pub fill: Shader,
+    pub resample: Shader,
+    rows: usize,
 }
 
-/// Fills a chunk's lanes. `trials` holds each slot's trial number.
-pub fn fill(gpu: &Gpu, work: &mut Work, shader: &Shader, key: &Key, trials: &Buffer, chunk: &Chunk, words: &Buffer) {
-    let (blocks, first_block) = (chunk.stride / BLOCK as u32, chunk.first / BLOCK as u32);
-    let job = gpu.upload(&[WordsJob { key: key.words(), slots: chunk.slots, lanes: chunk.lanes, blocks, first_block }]);
-    work.each(shader, chunk.words() / BLOCK, 32, &[&job, trials, words]);
+impl Words {
+    pub fn new(key: Key, rows: usize) -> Self {
+        let fill = Preamble::default().declare::<WordsJob>().shader(THREADS, wgsl!("words"));
+        let resample = Preamble::default().count("ROWS", rows).declare::<Chunk>().shader(THREADS, wgsl!("resample"));
+        Self { key, fill, resample, rows }
+    }
+
+    /// Fills a chunk's lanes. `trials` holds each slot's trial number.
+    pub fn fill(&self, work: &mut Work, trials: &Buffer, chunk: &Chunk, words: &Buffer) {
+        let (blocks, first_block) = (chunk.stride / BLOCK as u32, chunk.first / BLOCK as u32);
+        let job = WordsJob { key: self.key.words(), slots: chunk.slots, lanes: chunk.lanes, blocks, first_block };
+        work.each(&self.fill, chunk.words() / BLOCK, 32, &[&work.gpu.upload(&[job]), trials, words]);
+    }
+
+    /// How often each slot draws each row.
+    pub fn multiplicities(&self, work: &mut Work, trials: &Buffer, chunks: &[Chunk]) -> Buffer {
+        let gpu = work.gpu;
+        let (words, counts) = (gpu.scratch(chunks[0].words()), gpu.zeros(chunks[0].slots as usize * self.rows));
+        for chunk in chunks {
+            self.fill(work, trials, chunk, &words);
+            work.each(&self.resample, chunk.samples(), 4, &[&gpu.upload(&[*chunk]), &words, &counts]);
+        }
+        counts
+    }
 }
 
 #[cfg(test)]
@@ -69,12 +91,13 @@ mod tests {
 
     #[test]
     fn the_device_draws_the_same_words_as_the_host() {
-        shader().validate();
-        let Some(gpu) = crate::testing::gpu().and_then(|backend| backend.gpu) else { return };
         let (key, trials) = (Key::new(42, "case"), [3u64, (1 << 40) + 7]);
+        let kernels = Words::new(key, 5);
+        [&kernels.fill, &kernels.resample].into_iter().for_each(Shader::validate);
+        let Some(gpu) = crate::testing::gpu().and_then(|backend| backend.gpu) else { return };
         let (chunk, mut work) = (Chunk::all(2, 3, 128, 64, 64)[1], Work::new(&gpu));
         let words = gpu.zeros(chunk.words());
-        fill(&gpu, &mut work, &shader(), &key, &gpu.upload(&trials), &chunk, &words);
+        kernels.fill(&mut work, &gpu.upload(&trials), &chunk, &words);
         for (index, lane) in work.fetch_as::<u32>(&words).unwrap().chunks(64).enumerate() {
             let mut expected = [0; 64];
             key.fill(trials[index / 3], index % 3, 64, &mut expected);

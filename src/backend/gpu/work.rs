@@ -1,10 +1,12 @@
 //! A stream of dispatches, cut into short submissions, whose results are trusted only if every workgroup finished.
 
+use super::profile::Stopwatch;
 use super::source::Shader;
-use super::{Gpu, word};
+use super::{Buffer, Gpu, word};
 use crate::error::{Fault, Result};
 use crate::kernel::shader_struct;
-use wgpu::Buffer;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 const MOST_GROUPS: usize = 65_535;
 
@@ -14,32 +16,44 @@ shader_struct! {
 }
 
 pub struct Work<'a> {
-    gpu: &'a Gpu,
+    pub gpu: &'a Gpu,
     encoder: Option<wgpu::CommandEncoder>,
+    /// The buffers that the encoder names.
+    held: Vec<Buffer>,
     /// The workgroups that have finished, and whether any loop was cut.
     status: Buffer,
     first_launch: Buffer,
     groups: u32,
     unsubmitted_steps: usize,
     in_flight: Option<wgpu::SubmissionIndex>,
+    stopwatch: Option<Stopwatch>,
 }
 
 impl<'a> Work<'a> {
     pub fn new(gpu: &'a Gpu) -> Self {
+        // The count starts from a mark of its own, so that what an earlier stream left in a buffer cannot pass for it.
+        static STREAMS: AtomicU32 = AtomicU32::new(1);
+        let mark = STREAMS.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9);
         let first_launch = gpu.upload(&[Launch { first_group: 0, two: 2 }, Launch::default()]);
         Self {
             gpu,
             encoder: None,
-            status: gpu.zeros(2),
+            held: Vec::new(),
+            status: gpu.upload(&[mark, 0]),
             first_launch,
-            groups: 0,
+            groups: mark,
             unsubmitted_steps: 0,
             in_flight: None,
+            stopwatch: gpu.profile().is_some().then(|| Stopwatch::new(&gpu.device)),
         }
     }
 
-    fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
-        self.encoder.get_or_insert_with(|| self.gpu.device.create_command_encoder(&Default::default()))
+    /// The encoder, ready for commands on these buffers, and the stopwatch if there is one.
+    fn encoder_for(&mut self, buffers: &[&Buffer]) -> (&mut wgpu::CommandEncoder, Option<&mut Stopwatch>) {
+        let encoder = self.encoder.get_or_insert_with(|| self.gpu.device.create_command_encoder(&Default::default()));
+        buffers.iter().for_each(|buffer| buffer.prepare(encoder));
+        self.held.extend(buffers.iter().copied().cloned());
+        (encoder, self.stopwatch.as_mut())
     }
 
     /// Runs one thread for each item, which takes about `steps` inner-loop steps.
@@ -47,7 +61,7 @@ impl<'a> Work<'a> {
         self.groups(shader, items.div_ceil(shader.threads), steps * shader.threads, buffers);
     }
 
-    /// Runs workgroups that take about `steps` each. `buffers` are bound from 2 on.
+    /// Runs workgroups that take about `steps` each. `buffers` are in the order in which the kernel declares them.
     pub fn groups(&mut self, shader: &Shader, groups: usize, steps: usize, buffers: &[&Buffer]) {
         let gpu = self.gpu;
         let pipeline = gpu.pipeline(shader);
@@ -63,10 +77,11 @@ impl<'a> Work<'a> {
             } else {
                 gpu.upload(&[Launch { first_group: word(first), two: 2 }, Launch::default()])
             };
-            let bound = [&self.status, &launch].into_iter().chain(buffers.iter().copied());
+            let status = self.status.clone();
+            let bound = [&[&status, &launch], buffers].concat();
             let entries: Vec<_> = (0..)
-                .zip(bound)
-                .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
+                .zip(&bound)
+                .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.binding() })
                 .collect();
             let layout = pipeline.get_bind_group_layout(0);
             let bindings = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
@@ -74,7 +89,9 @@ impl<'a> Work<'a> {
                 layout: &layout,
                 entries: &entries,
             });
-            let mut pass = self.encoder().begin_compute_pass(&Default::default());
+            let (encoder, stopwatch) = self.encoder_for(&bound);
+            let timestamp_writes = stopwatch.and_then(|stopwatch| stopwatch.lap(shader.name));
+            let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
             pass.set_pipeline(&pipeline);
             pass.set_bind_group(0, &bindings, &[]);
             pass.dispatch_workgroups(word(count), 1, 1);
@@ -95,6 +112,7 @@ impl<'a> Work<'a> {
         if self.gpu.check().is_ok() {
             self.in_flight = self.gpu.queue.submit(commands);
         }
+        self.held.clear();
         if before.is_some()
             && self.gpu.check().is_ok()
             && let Err(error) = self.gpu.device.poll(wgpu::PollType::Wait { submission_index: before, timeout: None })
@@ -104,41 +122,66 @@ impl<'a> Work<'a> {
     }
 
     /// Waits for all the work, and reads whole buffers back.
-    pub fn fetch<const N: usize>(&mut self, buffers: [&Buffer; N]) -> Result<[Vec<u32>; N]> {
+    pub fn fetch(&mut self, buffers: &[&Buffer]) -> Result<Fetched> {
         let (gpu, status) = (self.gpu, self.status.clone());
-        let size = buffers.iter().map(|buffer| buffer.size()).sum::<u64>() + status.size();
-        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
-        let staging =
-            gpu.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false });
+        let (encoder, stopwatch) = self.encoder_for(&[buffers, &[&status]].concat());
+        let ticks = stopwatch.map(|stopwatch| Stopwatch::resolve(stopwatch, encoder));
         // The status goes last, so that it vouches for the copies too.
-        let mut offset = 0;
-        for buffer in buffers.into_iter().chain([&status]) {
-            self.encoder().copy_buffer_to_buffer(buffer, 0, &staging, offset, buffer.size());
-            offset += buffer.size();
+        let words = buffers.iter().copied().chain([&status]).map(|buffer| (buffer.raw(), buffer.bytes()));
+        let sources: Vec<(&wgpu::Buffer, u64)> = ticks.into_iter().chain(words).collect();
+        let (staging, mut end) = (gpu.staging(sources.iter().map(|source| source.1 as usize / 4).sum()), 0);
+        let mut parts = Vec::new();
+        for (buffer, bytes) in sources {
+            encoder.copy_buffer_to_buffer(buffer, 0, staging.raw(), end, bytes);
+            parts.push(end as usize..(end + bytes) as usize);
+            end += bytes;
         }
         self.submit();
         gpu.check()?;
         let (sender, receiver) = std::sync::mpsc::channel();
-        staging.map_async(wgpu::MapMode::Read, .., move |mapped| drop(sender.send(mapped)));
+        staging.raw().map_async(wgpu::MapMode::Read, ..end, move |mapped| drop(sender.send(mapped)));
         let lost = |error: &dyn std::fmt::Display| Fault::Lost(error.to_string());
+        let mut fetched = Fetched { view: None, staging, parts };
         gpu.device
             .poll(wgpu::PollType::Wait { submission_index: self.in_flight.take(), timeout: None })
             .map_err(|error| lost(&error))?;
         gpu.check()?;
         receiver.recv().map_err(|error| lost(&error))?.map_err(|error| lost(&error))?;
-        let view = staging.get_mapped_range(..).map_err(|error| lost(&error))?;
-        let mut words: &[u32] = bytemuck::cast_slice(&view);
-        let contents = buffers.map(|buffer| words.split_off(..buffer.size() as usize / 4).unwrap_or_default().to_vec());
-        match *words {
+        fetched.view = Some(fetched.staging.raw().get_mapped_range(..end).map_err(|error| lost(&error))?);
+        if let (Some(stopwatch), Some(profile)) = (&mut self.stopwatch, &mut *gpu.profile()) {
+            stopwatch.settle(fetched.part(0), gpu.queue.get_timestamp_period(), profile);
+            fetched.parts.remove(0);
+        }
+        match *fetched.part::<u32>(buffers.len()) {
             [finished, _] if finished != self.groups => Err(Fault::Unwritten.into()),
-            [_, 0] => Ok(contents),
+            [_, 0] => Ok(fetched),
             _ => Err(Fault::LoopCut.into()),
         }
     }
 
     /// Waits for all the work, and reads one buffer back.
     pub fn fetch_as<T: bytemuck::Pod>(&mut self, buffer: &Buffer) -> Result<Vec<T>> {
-        self.fetch([buffer]).map(|[words]| bytemuck::cast_slice(&words).to_vec())
+        self.fetch(&[buffer]).map(|fetched| fetched.part(0).to_vec())
+    }
+}
+
+/// Copies of buffers that the host can read.
+pub struct Fetched {
+    view: Option<wgpu::BufferView>,
+    staging: Buffer,
+    parts: Vec<Range<usize>>,
+}
+
+impl Fetched {
+    pub fn part<T: bytemuck::Pod>(&self, index: usize) -> &[T] {
+        self.view.as_ref().map_or(&[], |view| bytemuck::cast_slice(&view[self.parts[index].clone()]))
+    }
+}
+
+impl Drop for Fetched {
+    fn drop(&mut self) {
+        self.view = None;
+        self.staging.raw().unmap();
     }
 }
 
@@ -151,7 +194,7 @@ mod tests {
 
     /// Counts to the number in its buffer, one pass at a time.
     fn counter() -> Shader {
-        let body = "@group(0) @binding(2) var<storage, read_write> data: array<u32>;
+        let body = "@group(0) @binding(NEXT) var<storage, read_write> data: array<u32>;
             fn body(group: u32, thread: u32) { var x = 0u; for (var i = 0u; i < data[0]; i++) { x = (x ^ data[2]) + 1u; } data[1] = x; }";
         Preamble::default().shader(1, &[("counter", body)])
     }
@@ -176,6 +219,8 @@ mod tests {
     #[test]
     fn dropped_work_is_an_error_and_not_zeros() {
         let Some(gpu) = gpu().and_then(|backend| backend.gpu) else { return };
+        // This leaves a right answer in the buffers that are used next.
+        assert_eq!(count(&gpu, 5, |_| ()).unwrap(), 5);
         assert!(matches!(count(&gpu, 5, |work| work.encoder = None), Err(Error::Device(Fault::Unwritten))));
     }
 

@@ -183,12 +183,13 @@ impl ClassifierEngine {
             .map_or_else(|| Draw::plain(&self.model, trial), |tilt| tilt.draw(&self.kernels.job.key, trial))
     }
 
-    fn page_cells(&self) -> usize {
-        let anchors = self.tilt.as_ref().map_or(0, |tilt| tilt.anchors.count * tilt.anchors.bins);
-        anchors.max(match &self.ruler {
+    /// The points on a page of the ruler's lines, and on the tilt's.
+    fn page_cells(&self) -> (usize, usize) {
+        let scanned = match &self.ruler {
             Ruler::Fixed(grid) => grid.page_cells(),
             Ruler::Shifted(lines) => lines.count * (lines.bins + 16),
-        })
+        };
+        (scanned, self.tilt.as_ref().map_or(0, |tilt| tilt.anchors.count * tilt.anchors.bins))
     }
 
     fn scan(&self, kernel: &mut dyn ClassifierKernel, numbers: &[u64]) -> Result<Vec<Scan>> {
@@ -294,17 +295,18 @@ impl Simulator for ClassifierEngine {
     }
 
     fn capacity(&self) -> usize {
-        self.kernels.kernel().capacity(self.page_cells())
+        let (scanned, counted) = self.page_cells();
+        self.kernels.kernel().capacity(scanned, counted)
     }
 
     fn memory(&self) -> usize {
-        let job = &self.kernels.job;
-        4 * self.capacity() * (2 * job.samples.min(job.chunk) * job.lanes() + self.page_cells())
+        let (job, (scanned, counted)) = (&self.kernels.job, self.page_cells());
+        4 * (self.capacity() * (2 * job.samples.min(job.chunk) * job.lanes() + counted) + scanned)
     }
 
     fn run(&self, numbers: &[u64]) -> Result<Vec<Trial>> {
         let (mut kernel, mut trials) = (self.kernels.kernel(), Vec::with_capacity(numbers.len()));
-        for batch in numbers.chunks(kernel.capacity(self.page_cells())) {
+        for batch in numbers.chunks(self.capacity()) {
             trials.extend(self.run_batch(&mut *kernel, batch)?);
         }
         Ok(trials)
@@ -338,7 +340,7 @@ impl Simulator for ClassifierEngine {
             (self.surface_grid(&atlas.mesh), self.kernels.kernel(), self.kernels.job.samples as f64);
         let (cells, per_root) = (atlas.inverse.len(), samples.sqrt().recip());
         let mut surfaces = vec![0.0; numbers.len() * cells];
-        let capacity = kernel.capacity(grid.page_cells());
+        let capacity = kernel.capacity(0, grid.page_cells());
         for (batch, surfaces) in numbers.chunks(capacity).zip(surfaces.chunks_mut(capacity * cells)) {
             kernel.draw(&batch.iter().map(|&trial| self.draw(trial)).collect::<Vec<Draw>>())?;
             for (first_line, page) in grid.pages() {

@@ -59,9 +59,9 @@ impl Sieve {
         let mut errors = halves(self.tallies[1..].iter().step_by(2).sum());
         self.starts.iter_mut().for_each(|starts| starts.resize(buckets, 0));
         for (bucket, tallies) in self.tallies.as_chunks::<2>().0.iter().enumerate() {
-            for kind in 0..2 {
-                self.starts[kind][bucket] = errors[kind];
-                errors[kind] += halves(tallies[0])[kind] - halves(tallies[1])[kind];
+            for (kind, (starts, errors)) in self.starts.iter_mut().zip(&mut errors).enumerate() {
+                starts[bucket] = *errors;
+                *errors += halves(tallies[0])[kind] - halves(tallies[1])[kind];
             }
         }
         self.bounds.resize(buckets / LANES, [0.0; LANES]);

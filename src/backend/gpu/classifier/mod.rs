@@ -1,30 +1,24 @@
 //! Classifiers on the GPU, many trials at a time.
 
+mod lines;
+
 use super::source::{Preamble, Shader, THREADS, wgsl};
-use super::words::{self, Chunk};
+use super::words::{Chunk, Words};
 use super::work::Work;
-use super::{Gpu, word};
+use super::{Buffer, Gpu, word};
 use crate::error::{Fault, Result};
 use crate::kernel::classifier::*;
 use crate::kernel::search::{Search, search_in_rounds};
 use crate::kernel::shader_struct;
 use crate::model::Geometry;
-use std::sync::Arc;
-use wgpu::Buffer;
+use lines::{BandOutcome, Page, PageKernels, Shape};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
-/// Bins of a line that one workgroup holds.
-const TILE: usize = 2048;
+/// The bins that one workgroup holds, on an adapter with room for them. More would leave a core too few workgroups.
+const MOST_CELLS: usize = 6656;
 /// One workgroup sorts a sweep's events, in a dispatch that cannot be cut short.
 const MOST_SWEPT: usize = 1 << 20;
-
-shader_struct! {
-    /// A page of lines. `rows` and `first_row` describe nested ones.
-    Page { scoring: Scoring, samples: u32, slots: u32, count: u32, fixed: u32, bins: u32, tiles: u32, steps: f32, rows: u32, first_row: u32, levels: u32 }
-}
-
-shader_struct! {
-    LineOutcome { score: f32, count: i32, bin: u32, fit_count: i32, fit_error: f32 }
-}
 
 shader_struct! {
     /// `padded` is the power of two of events that is sorted, which is more than there are items.
@@ -34,12 +28,15 @@ shader_struct! {
 struct Kernels {
     /// The samples that one workgroup counts.
     span: usize,
-    words: Shader,
+    threads: usize,
+    /// The most bins, and the most lines, that one workgroup holds.
+    most_cells: usize,
+    most_band: usize,
+    preamble: Preamble,
+    pages: Mutex<HashMap<Shape, Arc<PageKernels>>>,
+    words: Words,
     draw: Shader,
-    lines_count: Shader,
-    rows_enter: Shader,
-    rows_stack: Shader,
-    lines_score: Shader,
+    strips: Shader,
     strips_count: Shader,
     strips_score: Shader,
     sweep: Shader,
@@ -47,11 +44,12 @@ struct Kernels {
 }
 
 impl Kernels {
-    fn new(job: &ClassifierJob) -> Self {
+    fn new(job: &ClassifierJob, workgroup_bytes: usize) -> Self {
         let (model, rows) = (&job.model, job.rows().map_or(0, |rows| rows.len));
         let threads = [(128, 16), (2048, 64)].into_iter().find(|size| job.items() <= size.0).map_or(256, |size| size.1);
         // Few enough passes for drivers that cut a thread's loops short at 65,535.
         let span = threads * (4096 / (model.dim + 1)).clamp(1, 256);
+        let most_band = (32_768 / (span.min(job.samples).div_ceil(threads) * (model.dim + 2))).clamp(1, 64);
         let counts = [
             ("DIM", model.dim),
             ("COORDINATES", model.coordinates()),
@@ -59,7 +57,7 @@ impl Kernels {
             ("UPPER_EDGES", model.upper_edges()),
             ("ROWS", rows),
             ("SPAN", span),
-            ("TILE", TILE),
+            ("GOAL", job.scoring.goal as usize),
             ("SEGMENTS", SEGMENTS),
             ("MOST_STRIP_BINS", MOST_STRIP_BINS),
             ("STRIP_LINE", STRIP_LINE),
@@ -85,26 +83,31 @@ impl Kernels {
             .declare::<DrawHead>()
             .declare::<Page>()
             .declare::<LineHead>()
-            .declare::<LineOutcome>()
+            .declare::<BandOutcome>()
             .declare::<Strip>()
             .declare::<StripOutcome>()
             .declare::<SweepHead>()
             .declare::<SweepRequest>()
             .declare::<SweepOutcome>()
             .declare::<PullHead>();
+        let (strip, count) = (wgsl!("classifier/strip"), wgsl!("classifier/geometry", "classifier/strip_count"));
+        let score = wgsl!("prefix", "classifier/scoring", "classifier/strip_score");
+        // Even a few samples make many bins.
+        let on_strips = |parts: &[&[_]]| preamble.shader(threads.max(THREADS), &parts.concat());
         Self {
             span,
-            words: words::shader(),
-            draw: preamble
-                .shader(THREADS, if rows > 0 { wgsl!("classifier/resample") } else { wgsl!("classifier/draw") }),
-            lines_count: preamble.shader(threads, wgsl!("classifier/geometry", "classifier/lines_count")),
-            rows_enter: preamble.shader(THREADS, wgsl!("classifier/geometry", "classifier/rows_enter")),
-            rows_stack: preamble.shader(THREADS, wgsl!("classifier/rows_stack")),
-            lines_score: preamble.shader(THREADS, wgsl!("classifier/scoring", "classifier/lines_score")),
-            strips_count: preamble.shader(threads, wgsl!("classifier/geometry", "classifier/strips_count")),
-            strips_score: preamble.shader(THREADS, wgsl!("classifier/scoring", "classifier/strips_score")),
+            threads,
+            most_cells: MOST_CELLS.min(workgroup_bytes / 4 - 1024),
+            most_band,
+            pages: Mutex::default(),
+            words: Words::new(job.key, rows),
+            draw: preamble.shader(THREADS, wgsl!("classifier/draw")),
+            strips: on_strips(&[strip, count, score, wgsl!("classifier/strips")]),
+            strips_count: on_strips(&[strip, count, wgsl!("classifier/strips_count")]),
+            strips_score: on_strips(&[strip, score, wgsl!("classifier/strips_score")]),
             sweep: preamble.shader(threads, wgsl!("classifier/items", "classifier/scoring", "classifier/sweep")),
             pull: preamble.shader(threads, wgsl!("classifier/items", "classifier/pull")),
+            preamble,
         }
     }
 }
@@ -125,7 +128,8 @@ impl ClassifierShaders {
             .flat_map(|rows| rows.inputs.iter().flat_map(|input| &input.as_flattened()[..rows.len]));
         let (levels, table) = (gpu.upload(&job.levels), gpu.upload(&columns.copied().collect::<Vec<f32>>()));
         gpu.check()?;
-        Ok(Self { gpu, kernels: Kernels::new(job), levels, table })
+        let kernels = Kernels::new(job, gpu.device.limits().max_compute_workgroup_storage_size as usize);
+        Ok(Self { gpu, kernels, levels, table })
     }
 }
 
@@ -160,7 +164,7 @@ impl<'a> GpuClassifier<'a> {
 
     fn draw_chunk(&mut self, chunk: &Chunk) {
         let (gpu, kernels, batch) = (self.gpu, &self.shaders.kernels, &self.batch);
-        words::fill(gpu, &mut self.work, &kernels.words, &self.job.key, &batch.trials, chunk, &batch.samples);
+        kernels.words.fill(&mut self.work, &batch.trials, chunk, &batch.samples);
         self.work.each(
             &kernels.draw,
             chunk.samples(),
@@ -179,70 +183,32 @@ impl<'a> GpuClassifier<'a> {
         }
     }
 
-    /// The page, its lines' heads and their histograms.
-    fn histograms(&mut self, lines: &Lines) -> [Buffer; 3] {
-        let (gpu, job, kernels, all_lines) = (self.gpu, self.job, &self.shaders.kernels, self.slots() * lines.count);
-        let (rows, first_row) =
-            if let Pattern::Nested { rows, first_row } = lines.pattern { (rows, first_row) } else { (0, 0) };
-        let tiles = lines.bins.div_ceil(TILE);
-        let page = gpu.upload(&[Page {
-            scoring: job.scoring,
-            samples: word(job.samples),
-            slots: word(self.slots()),
-            count: word(lines.count),
-            fixed: lines.fixed.into(),
-            bins: word(lines.bins),
-            tiles: word(tiles),
-            steps: lines.steps,
-            rows: word(rows),
-            first_row: word(first_row),
-            levels: word(job.levels.len()),
-        }]);
-        let (names, heads, histograms) =
-            (gpu.upload(&lines.names), gpu.upload(&lines.heads), gpu.zeros(all_lines * lines.bins));
-        self.for_chunks(|work, chunk, [described, samples]| {
-            if let Some(nests) = all_lines.checked_div(rows) {
-                let groups = nests * (chunk.len as usize).div_ceil(THREADS);
-                work.groups(
-                    &kernels.rows_enter,
-                    groups,
-                    THREADS * (job.model.dim + tiles),
-                    &[described, samples, &page, &names, &histograms],
-                );
-            } else {
-                let steps = kernels.span.min(chunk.len as usize) * job.model.dim + lines.bins.min(TILE);
-                let buffers = [described, samples, &page, &names, &heads, &histograms];
-                work.groups(&kernels.lines_count, all_lines * tiles * chunk.spans as usize, steps, &buffers);
-            }
-        });
-        if let Some(nests) = all_lines.checked_div(rows) {
-            self.work.each(&kernels.rows_stack, nests * lines.bins, rows, &[&page, &histograms]);
-        }
-        [page, heads, histograms]
+    /// Whether one workgroup counts a whole training set, and so can score its own histograms.
+    fn is_one_span(&self) -> bool {
+        self.job.samples <= self.job.chunk.min(self.shaders.kernels.span)
     }
 
     fn bound(&mut self, scoring: &Scoring, strips: &[Strip]) -> Result<Vec<StripOutcome>> {
-        let (gpu, job, kernels) = (self.gpu, self.job, &self.shaders.kernels);
-        let mut offsets = vec![0];
-        strips.iter().for_each(|strip| offsets.push(offsets[offsets.len() - 1] + 3 * strip.bins));
-        let (count, bins) = (strips.len(), offsets[strips.len()] as usize);
-        let (strips, offsets, histograms) = (gpu.upload(strips), gpu.upload(&offsets), gpu.zeros(bins));
-        self.for_chunks(|work, chunk, [described, samples]| {
-            let steps = 3 * kernels.span.min(chunk.len as usize) * job.model.dim + bins / count;
-            work.groups(
-                &kernels.strips_count,
-                count * chunk.spans as usize,
-                steps,
-                &[described, samples, &strips, &offsets, &histograms],
+        let (gpu, kernels, count) = (self.gpu, &self.shaders.kernels, strips.len());
+        let (strips, rule) = (gpu.upload(strips), gpu.upload(&[*scoring]));
+        let outcomes = gpu.scratch(count * size_of::<StripOutcome>() / 4);
+        let steps = 3 * (kernels.span.min(self.job.samples) + MOST_STRIP_BINS);
+        if self.is_one_span() {
+            let buffers = [&strips, &gpu.upload(&self.batch.chunks), &self.batch.samples, &rule, &outcomes];
+            self.work.groups(&kernels.strips, count, steps, &buffers);
+        } else {
+            let histograms = gpu.zeros(count * 3 * MOST_STRIP_BINS);
+            self.for_chunks(|work, chunk, [described, samples]| {
+                let buffers = [&strips, described, samples, &histograms];
+                work.groups(&kernels.strips_count, count * chunk.spans as usize, steps, &buffers);
+            });
+            self.work.groups(
+                &kernels.strips_score,
+                count,
+                3 * MOST_STRIP_BINS,
+                &[&strips, &rule, &outcomes, &histograms],
             );
-        });
-        let outcomes = gpu.zeros(count * size_of::<StripOutcome>() / 4);
-        self.work.each(
-            &kernels.strips_score,
-            count,
-            bins / count,
-            &[&gpu.upload(&[*scoring]), &strips, &offsets, &histograms, &outcomes],
-        );
+        }
         self.work.fetch_as(&outcomes)
     }
 
@@ -260,8 +226,8 @@ impl<'a> GpuClassifier<'a> {
         for (heads, vectors) in heads.chunks(at_once).zip(vectors.chunks(at_once * (vectors.len() / heads.len()))) {
             let (chunk, scratch, output) = (
                 gpu.upload(&self.batch.chunks[..1]),
-                gpu.zeros(heads.len() * scratch),
-                gpu.zeros(heads.len() * output),
+                gpu.scratch(heads.len() * scratch),
+                gpu.scratch(heads.len() * output),
             );
             let buffers = [
                 &chunk,
@@ -280,11 +246,12 @@ impl<'a> GpuClassifier<'a> {
 }
 
 impl ClassifierKernel for GpuClassifier<'_> {
-    fn capacity(&self, cells: usize) -> usize {
+    fn capacity(&self, scanned: usize, counted: usize) -> usize {
         let job = self.job;
-        (self.gpu.batch_words()
-            / (job.samples.min(job.chunk) * job.lanes() + job.items().min(job.chunk) + cells + (1 << 13)))
-            .max(1)
+        // Histograms that stay in a workgroup leave only their volumes.
+        let stored = counted + if self.is_one_span() { scanned / 256 * (job.levels.len() + 2) } else { scanned };
+        let words = job.samples.min(job.chunk) * job.lanes() + job.rows().map_or(0, |rows| rows.len) + stored;
+        (self.gpu.batch_words() / (words + (1 << 13))).max(1)
     }
 
     fn draw(&mut self, draws: &[Draw]) -> Result<()> {
@@ -299,25 +266,18 @@ impl ClassifierKernel for GpuClassifier<'_> {
         let anchor = |draw: &Draw| {
             draw.anchor.iter().copied().chain(std::iter::repeat(0.0)).take(2 * job.model.dim).collect::<Vec<f32>>()
         };
+        let trials = gpu.upload(&draws.iter().map(|draw| draw.trial).collect::<Vec<u64>>());
         self.batch = Batch {
-            trials: gpu.upload(&draws.iter().map(|draw| draw.trial).collect::<Vec<u64>>()),
             heads: gpu.upload(&draws.iter().map(|draw| draw.head).collect::<Vec<DrawHead>>()),
             anchors: gpu.upload(&draws.iter().flat_map(anchor).collect::<Vec<f32>>()),
-            samples: gpu.zeros(chunks[0].words()),
+            samples: match job.table {
+                Some(_) => kernels.words.multiplicities(&mut self.work, &trials, &chunks),
+                None => gpu.scratch(chunks[0].words()),
+            },
             chunks: chunks.clone(),
+            trials,
         };
-        if let Some(rows) = job.rows() {
-            let words = std::mem::replace(&mut self.batch.samples, gpu.zeros(draws.len() * rows.len));
-            for chunk in &chunks {
-                words::fill(gpu, &mut self.work, &kernels.words, &job.key, &self.batch.trials, chunk, &words);
-                self.work.each(
-                    &kernels.draw,
-                    chunk.samples(),
-                    4,
-                    &[&gpu.upload(&[*chunk]), &words, &self.batch.samples],
-                );
-            }
-        } else if let [whole] = &chunks[..] {
+        if let (None, [whole]) = (&job.table, &chunks[..]) {
             self.draw_chunk(whole);
         }
         gpu.check()
@@ -334,45 +294,20 @@ impl ClassifierKernel for GpuClassifier<'_> {
     }
 
     fn scan(&mut self, lines: &Lines, _to_beat: &[f32]) -> Result<Vec<Scan>> {
-        let [page, heads, histograms] = self.histograms(lines);
-        let (tiles, levels) = (lines.bins.div_ceil(TILE), self.job.levels.len());
-        let items = self.slots() * lines.count * tiles;
-        let (outcomes, volumes) =
-            (self.gpu.zeros(items * size_of::<LineOutcome>() / 4), self.gpu.zeros(items * levels));
-        let buffers = [&page, &heads, &histograms, &self.shaders.levels, &outcomes, &volumes];
-        self.work.each(&self.shaders.kernels.lines_score, items, 4 * lines.bins.min(TILE), &buffers);
-        let [outcomes, volumes] = self.work.fetch([&outcomes, &volumes])?;
-        let mut scans = vec![Scan::empty(levels); self.slots()];
-        for (item, outcome) in bytemuck::cast_slice::<u32, LineOutcome>(&outcomes).iter().enumerate() {
-            let (slot, line) = (item / tiles / lines.count, item / tiles % lines.count);
-            let scan = &mut scans[slot];
-            if outcome.score > scan.peak.score {
-                scan.peak = Peak { score: outcome.score, count: outcome.count, line, bin: outcome.bin as usize };
-            }
-            scan.fit.offer(outcome.fit_count, outcome.fit_error);
-            for (sum, &length) in scan.volumes.iter_mut().zip(&volumes[item * levels..]) {
-                *sum += lines.volumes[lines.place(slot, line)] * f64::from(f32::from_bits(length));
-            }
-        }
-        Ok(scans)
+        self.scan_page(lines)
     }
 
     fn counts(&mut self, lines: &Lines) -> Result<Vec<i32>> {
-        let [_, _, histograms] = self.histograms(lines);
-        let mut counts = self.work.fetch_as::<i32>(&histograms)?;
-        for tile in counts.chunks_mut(lines.bins).flat_map(|line| line.chunks_mut(TILE)) {
-            (1..tile.len()).for_each(|bin| tile[bin] += tile[bin - 1]);
-        }
-        Ok(counts)
+        self.count_page(lines)
     }
 
     fn search(&mut self, scoring: &Scoring, searches: &mut [Search]) -> Result<()> {
-        let at_once =
-            (self.gpu.batch_words() / (3 * MOST_STRIP_BINS) * 4).min(self.gpu.binding_words() / (3 * MOST_STRIP_BINS));
+        let words = if self.is_one_span() { size_of::<StripOutcome>() } else { 3 * MOST_STRIP_BINS };
+        let at_once = (self.gpu.batch_words() / words).max(1);
         search_in_rounds(searches, 128, |strips| {
-            let parts: Result<Vec<Vec<StripOutcome>>> =
-                strips.chunks(at_once).map(|strips| self.bound(scoring, strips)).collect();
-            Ok(parts?.concat())
+            let mut parts = strips.chunks(at_once).map(|strips| self.bound(scoring, strips));
+            let first = parts.next().unwrap_or(Ok(Vec::new()));
+            parts.try_fold(first?, |all, part| Ok([all, part?].concat()))
         })
     }
 
@@ -419,22 +354,16 @@ mod tests {
         for job in
             models.concat().into_iter().map(|model| classifier_job(model, 100, &Default::default())).chain([on_table])
         {
-            let Kernels {
-                span: _,
-                words,
-                draw,
-                lines_count,
-                rows_enter,
-                rows_stack,
-                lines_score,
-                strips_count,
-                strips_score,
-                sweep,
-                pull,
-            } = Kernels::new(&job);
-            [words, draw, lines_count, rows_enter, rows_stack, lines_score, strips_count, strips_score, sweep, pull]
-                .iter()
-                .for_each(Shader::validate);
+            let kernels = Kernels::new(&job, 16_384);
+            let Kernels { draw, strips, strips_count, strips_score, sweep, pull, .. } = &kernels;
+            [draw, strips, strips_count, strips_score, sweep, pull].into_iter().for_each(Shader::validate);
+            for (bins, pattern) in [(65, Pattern::Unrelated), (9000, Pattern::Nested { rows: 5, first_row: 0 })] {
+                let (names, heads, volumes) = Default::default();
+                let lines = Lines { count: 10, fixed: bins > 65, names, heads, volumes, bins, steps: 64.0, pattern };
+                let PageKernels { whole, count, score, rows_enter, rows_stack } =
+                    &PageKernels::new(Shape::of(&lines, &kernels), &kernels);
+                [whole, count, score, rows_enter, rows_stack].into_iter().for_each(Shader::validate);
+            }
         }
     }
 }

@@ -1,17 +1,22 @@
 //! Real-valued fields on the GPU, many trials at a time.
 
+mod losses;
+mod product;
+
 use super::source::{Preamble, Shader, THREADS, wgsl};
-use super::words::{self, Chunk};
+use super::words::{Chunk, Words};
 use super::work::Work;
-use super::{Gpu, word};
+use super::{Buffer, Gpu, word};
 use crate::error::Result;
 use crate::kernel::field::*;
 use crate::kernel::shader_struct;
-use crate::math::matrix::Matrix;
+use crate::math::bits::{RUN_COLUMNS, RUN_WORDS};
 use crate::math::{lanes, to_f32};
 use crate::model::{Activation, Labels, Shape, Sloped};
+use crate::rng::Key;
+use losses::{PRODUCT_SPAN, Summing};
+use product::{Multiplier, SQUARE};
 use std::sync::Arc;
-use wgpu::Buffer;
 
 /// What `stages.wgsl` can do.
 const MULTIPLY: usize = 0;
@@ -34,17 +39,18 @@ shader_struct! {
 }
 
 struct Kernels {
-    words: Shader,
-    /// Turns words into a net's samples or into normal numbers.
+    words: Words,
+    /// Turns words into a net's samples, a matrix's rows or normal numbers.
     draw: Shader,
     totals: Shader,
     probe: Shader,
+    multiplier: Multiplier,
     stage: Shader,
     reduce: Shader,
 }
 
 impl Kernels {
-    fn new(source: &Source) -> Self {
+    fn new(source: &Source, key: Key, summing: Summing) -> Self {
         let plain = Shape { activation: Activation::Step, inputs: 1, units: 1, layered: false };
         let (shape, teacher_units, rows) = match source {
             Source::Net { net, .. } => match &net.labels {
@@ -65,6 +71,7 @@ impl Kernels {
             ("WEIGHTS", shape.weights()),
             ("TEACHER_UNITS", teacher_units),
             ("ROWS", rows),
+            ("RUN_WORDS", RUN_WORDS),
         ];
         let preamble = counts
             .into_iter()
@@ -79,19 +86,19 @@ impl Kernels {
             .count("ACCUMULATE", ACCUMULATE)
             .count("PIN", PIN)
             .declare::<StageJob>();
-        let is_net = matches!(source, Source::Net { .. });
+        let (draw, totals): (&[_], &[_]) = match source {
+            Source::Net { .. } => {
+                (wgsl!("field/net", "field/net_draw"), wgsl!("field/totals", "field/net", "field/net_totals"))
+            }
+            Source::Losses { .. } if summing == Summing::Bits => (wgsl!("field/pick"), wgsl!("field/bits")),
+            Source::Losses { .. } => (wgsl!("field/pick"), wgsl!("field/totals", "field/losses")),
+            Source::Normals(_) => (wgsl!("field/normals"), wgsl!("field/totals", "field/losses")),
+        };
         Self {
-            words: words::shader(),
-            draw: preamble
-                .shader(THREADS, if is_net { wgsl!("field/net", "field/net_draw") } else { wgsl!("field/normals") }),
-            totals: preamble.shader(
-                THREADS,
-                if is_net {
-                    wgsl!("field/totals", "field/net", "field/net_totals")
-                } else {
-                    wgsl!("field/totals", "field/losses")
-                },
-            ),
+            words: Words::new(key, rows),
+            draw: preamble.shader(THREADS, draw),
+            totals: preamble.shader(THREADS, totals),
+            multiplier: Multiplier::new(),
             probe: preamble.shader(THREADS, wgsl!("field/net", "field/net_probe")),
             stage: stages.shader(THREADS, wgsl!("field/stages")),
             reduce: Preamble::default()
@@ -106,6 +113,7 @@ impl Kernels {
 pub struct FieldShaders {
     gpu: Arc<Gpu>,
     kernels: Kernels,
+    summing: Summing,
     levels: Buffer,
     /// A table's columns, or a teacher's weights and noise.
     population: Buffer,
@@ -118,6 +126,10 @@ pub struct FieldShaders {
 
 impl FieldShaders {
     pub fn new(gpu: Arc<Gpu>, job: &FieldJob) -> Result<Self> {
+        let summing = match &job.source {
+            Source::Losses { losses, samples, .. } => Summing::of(&gpu, losses, *samples),
+            _ => Summing::Samples,
+        };
         let (population, errors, slabs): (Vec<f32>, &[f32], _) = match &job.source {
             Source::Net { net, weights, errors, .. } => {
                 let population = match &net.labels {
@@ -133,19 +145,22 @@ impl FieldShaders {
                 let slabs = weights.values.chunks(gpu.binding_words() / weights.columns * weights.columns);
                 (population, errors, slabs.map(|slab| (slab.len() / weights.columns, gpu.upload(slab))).collect())
             }
-            Source::Losses { losses, errors, .. } => (Vec::new(), errors, column_slabs(&gpu, &losses.matrix)),
+            Source::Losses { losses, samples, errors } => {
+                (Vec::new(), errors, losses::slabs(&gpu, losses, *samples, errors, summing))
+            }
             Source::Normals(_) => (Vec::new(), &[], Vec::new()),
         };
         let operand = |stage: &Stage| match stage {
             Stage::Multiply { matrix, .. } => gpu.upload(&matrix.values),
             Stage::Pin { .. } => gpu.upload(&job.errors),
-            Stage::Accumulate { .. } => gpu.zeros(1),
+            Stage::Accumulate { .. } => gpu.scratch(1),
         };
         let cells = |view: &View| {
             (0..job.cells()).map(|i| [view.inverse[i], view.lift[i], job.errors[i], job.volumes[i]]).collect::<Vec<_>>()
         };
         let shaders = Self {
-            kernels: Kernels::new(&job.source),
+            kernels: Kernels::new(&job.source, job.key, summing),
+            summing,
             levels: gpu.upload(&job.levels),
             population: gpu.upload(&population),
             source_errors: gpu.upload(errors),
@@ -156,26 +171,6 @@ impl FieldShaders {
         };
         gpu.check().map(|()| shaders)
     }
-}
-
-fn column_slabs(gpu: &Gpu, matrix: &Matrix) -> Vec<(usize, Buffer)> {
-    let width = (gpu.binding_words().min(1 << 26) / matrix.rows()).max(1);
-    let slab = |first: usize| {
-        let count = width.min(matrix.columns - first);
-        let buffer = gpu.upload(
-            &matrix
-                .values
-                .chunks(matrix.columns)
-                .flat_map(|row| &row[first..first + count])
-                .copied()
-                .collect::<Vec<f32>>(),
-        );
-        // Frees the staging copy, which would otherwise double the matrix in memory.
-        let flushed = gpu.check().is_ok().then(|| gpu.queue.submit([])).flatten();
-        drop(gpu.device.poll(wgpu::PollType::Wait { submission_index: flushed, timeout: None }));
-        (count, buffer)
-    };
-    (0..matrix.columns).step_by(width).map(slab).collect()
 }
 
 pub struct GpuField<'a> {
@@ -208,6 +203,12 @@ impl<'a> GpuField<'a> {
         self.chunks[0].slots as usize
     }
 
+    /// The rows of a loss matrix that is summed as a product.
+    fn weighed_rows(&self) -> Option<usize> {
+        let Source::Losses { losses, .. } = &self.job.source else { return None };
+        (self.shaders.summing == Summing::Product).then(|| losses.examples())
+    }
+
     /// The random lanes of a sample, and the loop passes that one loss takes.
     fn sizes(&self) -> (usize, usize) {
         if let Source::Net { net, .. } = &self.job.source {
@@ -221,26 +222,34 @@ impl<'a> GpuField<'a> {
     /// threads that share a point, which give even one trial enough of them.
     fn span_and_parts(&self) -> (usize, usize) {
         let (source, span) = (&self.job.source, (16_384 / self.sizes().1).next_multiple_of(64).min(2048));
+        if let Some(rows) = self.weighed_rows() {
+            return (PRODUCT_SPAN, rows.div_ceil(PRODUCT_SPAN));
+        }
         (span, source.samples().min(source.chunk()).div_ceil(span).min((1 << 18) / source.len()).max(1))
     }
 
     fn draw_chunk(&mut self, chunk: &Chunk) {
         let (gpu, shaders, steps) = (self.gpu, self.shaders, 4 * self.sizes().1);
-        words::fill(gpu, &mut self.work, &shaders.kernels.words, &self.job.key, &self.trials, chunk, &self.samples);
-        if let Source::Net { .. } = self.job.source {
-            self.work.each(
-                &shaders.kernels.draw,
+        let draw = &shaders.kernels.draw;
+        shaders.kernels.words.fill(&mut self.work, &self.trials, chunk, &self.samples);
+        match self.job.source {
+            Source::Net { .. } => self.work.each(
+                draw,
                 chunk.samples(),
                 steps,
                 &[&gpu.upload(&[*chunk]), &self.samples, &shaders.population],
-            );
+            ),
+            Source::Losses { .. } => self.work.each(draw, chunk.words(), 1, &[&self.samples]),
+            Source::Normals(_) => {
+                self.work.each(draw, chunk.samples(), steps, &[&gpu.upload(&[*chunk]), &self.samples, &self.field])
+            }
         }
     }
 
     /// Runs `stages.wgsl` on the field, for an output of `words`.
     fn stage(&mut self, job: StageJob, operand: &Buffer, words: usize) -> Buffer {
         let (after, steps) =
-            (self.gpu.zeros(words), if job.kind as usize <= ACCUMULATE { job.len as usize } else { 1 });
+            (self.gpu.scratch(words), if job.kind as usize <= ACCUMULATE { job.len as usize } else { 1 });
         self.work.each(
             &self.shaders.kernels.stage,
             job.items as usize,
@@ -250,6 +259,20 @@ impl<'a> GpuField<'a> {
         after
     }
 
+    /// Makes the field each part's sum of loss − E, from the multiplicities of a matrix's `rows`.
+    fn weigh_rows(&mut self, rows: usize) {
+        let (kernels, slots, points) = (&self.shaders.kernels, self.slots(), self.job.source.len());
+        let multiplicities = kernels.words.multiplicities(&mut self.work, &self.trials, &self.chunks);
+        self.field = self.gpu.scratch(slots * self.span_and_parts().1 * points);
+        let mut first = 0;
+        for (width, slab) in &self.shaders.slabs {
+            let buffers = [slab, &multiplicities, &self.field];
+            kernels.multiplier.weigh(&mut self.work, buffers, [slots, rows, PRODUCT_SPAN], [first, *width, points]);
+            first += width;
+        }
+    }
+
+    /// The same, sample by sample.
     fn sum_losses(&mut self) {
         let (gpu, shaders, (span, parts), points) =
             (self.gpu, self.shaders, self.span_and_parts(), self.job.source.len());
@@ -271,18 +294,15 @@ impl<'a> GpuField<'a> {
                         count: word(*count),
                     }]);
                     let buffers = [&described, &job, &shaders.source_errors, &self.field, &self.samples, slab];
-                    self.work.groups(
-                        &shaders.kernels.totals,
-                        slots * parts * count.div_ceil(THREADS),
-                        steps * span.min(chunk.len as usize),
-                        &buffers,
-                    );
+                    let groups = match shaders.summing {
+                        Summing::Bits => (slots * parts * count.div_ceil(RUN_COLUMNS) * RUN_WORDS).div_ceil(THREADS),
+                        _ => slots * parts * count.div_ceil(THREADS),
+                    };
+                    self.work.groups(&shaders.kernels.totals, groups, steps * span.min(chunk.len as usize), &buffers);
                     first_point += word(*count);
                 }
             }
         }
-        let join = stage_job(MULTIPLY, slots * points, parts, 1, points);
-        self.field = self.stage(join, &gpu.upload(&vec![self.job.per_root(); parts]), slots * points);
     }
 }
 
@@ -304,7 +324,8 @@ impl FieldKernel for GpuField<'_> {
         let (source, arrays) = (&self.job.source, self.job.lens().into_iter().sum::<usize>());
         let words =
             source.samples().min(source.chunk()) * self.sizes().0 + source.len() * self.span_and_parts().1 + arrays;
-        (self.gpu.batch_words() / (words + (1 << 12))).max(1)
+        let slots = self.gpu.batch_words() / (words + self.weighed_rows().unwrap_or(0) + (1 << 12));
+        if slots > SQUARE { slots - slots % SQUARE } else { slots.max(1) }
     }
 
     fn fill(&mut self, draws: &[FieldDraw]) -> Result<()> {
@@ -314,33 +335,41 @@ impl FieldKernel for GpuField<'_> {
         if let Source::Normals(count) = job.source {
             self.chunks = Chunk::all(slots, 1, count, count, count);
             let chunk = self.chunks[0];
-            self.samples = gpu.zeros(chunk.words());
+            self.samples = gpu.scratch(chunk.words());
             self.field =
                 if job.given { gpu.upload(&given().collect::<Vec<_>>().concat()) } else { gpu.zeros(slots * count) };
             self.draw_chunk(&chunk);
-            self.work.each(
-                &self.shaders.kernels.draw,
-                chunk.samples(),
-                4,
-                &[&gpu.upload(&[chunk]), &self.samples, &self.field],
-            );
         } else {
             self.chunks = Chunk::all(slots, lanes, job.source.samples(), job.source.chunk(), (8192 / passes).min(256));
-            self.samples = if job.given {
-                self.chunks[0].stride = self.chunks[0].len;
-                gpu.upload(&given().collect::<Vec<_>>().concat())
+            if let Some(rows) = self.weighed_rows() {
+                self.weigh_rows(rows);
             } else {
-                gpu.zeros(self.chunks[0].words())
-            };
-            self.sum_losses();
+                self.samples = if job.given {
+                    self.chunks[0].stride = self.chunks[0].len;
+                    gpu.upload(&given().collect::<Vec<_>>().concat())
+                } else {
+                    gpu.scratch(self.chunks[0].words())
+                };
+                self.sum_losses();
+            }
+            let (points, parts) = (job.source.len(), self.span_and_parts().1);
+            let join = stage_job(MULTIPLY, slots * points, parts, 1, points);
+            self.field = self.stage(join, &gpu.upload(&vec![job.per_root(); parts]), slots * points);
         }
         for ((stage, operand), lens) in job.stages.iter().zip(&self.shaders.operands).zip(job.lens().windows(2)) {
             let words = slots * lens[1];
             let described = match *stage {
-                Stage::Multiply { ref matrix, blocks, inner } => StageJob {
-                    blocks: word(blocks),
-                    ..stage_job(MULTIPLY, words, matrix.columns, matrix.rows() / blocks, inner)
-                },
+                Stage::Multiply { ref matrix, blocks, inner } => {
+                    let (rows, len) = (matrix.rows() / blocks, matrix.columns);
+                    // A small matrix would leave most of a square empty.
+                    if rows.min(len) >= SQUARE / 4 {
+                        let (after, shape) = (gpu.scratch(words), [words / rows / inner, blocks, rows, len, inner]);
+                        self.shaders.kernels.multiplier.apply(&mut self.work, [operand, &self.field, &after], shape);
+                        self.field = after;
+                        continue;
+                    }
+                    StageJob { blocks: word(blocks), ..stage_job(MULTIPLY, words, len, rows, inner) }
+                }
                 Stage::Accumulate { len, inner, gain } => {
                     StageJob { gain, ..stage_job(ACCUMULATE, words / len, len, 1, inner) }
                 }
@@ -363,12 +392,12 @@ impl FieldKernel for GpuField<'_> {
             per_root: job.per_root(),
         };
         let items = self.slots() * tiles;
-        let (outcomes, volumes) = (gpu.zeros(items * size_of::<TileOutcome>() / 4), gpu.zeros(items * levels));
+        let (outcomes, volumes) = (gpu.scratch(items * size_of::<TileOutcome>() / 4), gpu.zeros(items * levels));
         let buffers =
             [&gpu.upload(&[described]), &self.field, &shaders.views[view], &shaders.levels, &outcomes, &volumes];
         self.work.each(&shaders.kernels.reduce, items, 4 * job.tile(), &buffers);
-        let [outcomes, volumes] = self.work.fetch([&outcomes, &volumes])?;
-        Ok(Reduced { tiles: bytemuck::cast_slice(&outcomes).to_vec(), volumes: bytemuck::cast_vec(volumes) })
+        let fetched = self.work.fetch(&[&outcomes, &volumes])?;
+        Ok(Reduced { tiles: fetched.part(0).to_vec(), volumes: fetched.part(1).to_vec() })
     }
 
     fn gather(&mut self, cells: &[u32]) -> Result<Vec<f32>> {
@@ -388,7 +417,7 @@ impl FieldKernel for GpuField<'_> {
                 self.draw_chunk(&chunk);
             }
             let (spans, steps) = (chunk.spans as usize, 2 * passes * chunk.len.div_ceil(chunk.spans) as usize);
-            let sums = gpu.zeros(probes.len() * spans * (weights + 1));
+            let sums = gpu.scratch(probes.len() * spans * (weights + 1));
             self.work.each(
                 &self.shaders.kernels.probe,
                 probes.len() * spans,
@@ -406,6 +435,7 @@ impl FieldKernel for GpuField<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::math::matrix::Matrix;
     use crate::model::{Losses, Net};
 
     #[test]
@@ -434,9 +464,11 @@ mod tests {
             },
             Source::Normals(1),
         ];
-        for source in sources {
-            let Kernels { words, draw, totals, probe, stage, reduce } = Kernels::new(&source);
-            [words, draw, totals, probe, stage, reduce].iter().for_each(Shader::validate);
+        for (source, summing) in sources.iter().flat_map(|source| [(source, Summing::Samples), (source, Summing::Bits)])
+        {
+            let Kernels { words: _, draw, totals, probe, multiplier, stage, reduce } =
+                &Kernels::new(source, Key::new(1, "test"), summing);
+            [draw, totals, probe, &multiplier.0, stage, reduce].into_iter().for_each(Shader::validate);
         }
     }
 }
