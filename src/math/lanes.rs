@@ -181,13 +181,16 @@ pub fn gaussian<S: Simd>(word: Floats<S>) -> Floats<S> {
 
 pub fn dot(a: &[f32], b: &[f32]) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
-    let mut sums = [0.0f32; 32];
-    vectorized!(_simd => for (a, b) in a.iter().zip(b) {
-        for lane in 0..32 {
-            sums[lane] += a[lane] * b[lane];
+    let sums = vectorized!(simd => {
+        let mut sums = [splat(simd, 0.0); 4];
+        for (a, b) in a.iter().zip(b) {
+            for ((sum, a), b) in sums.iter_mut().zip(a.as_chunks().0).zip(b.as_chunks().0) {
+                *sum += load(simd, a) * load(simd, b);
+            }
         }
+        sums.map(#[inline(always)] |sum| sum.to_array())
     });
-    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).map(f64::from).sum()
+    sums.into_iter().flatten().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).map(f64::from).sum()
 }
 
 #[cfg(test)]
