@@ -107,30 +107,42 @@ def sizes(bench: Bench) -> Iterator[str]:
                     yield from bench.against(workload, ["numba"], n, side, ours)
 
 
-def data(bench: Bench) -> Iterator[str]:
-    def fastest(matrix: peers.Array, n: int) -> Timing:
-        methods = [data_peers.multiply, data_peers.gather][: 2 if n < len(matrix) else 1]
-        timings = [Timing.of_peer(peers.measure(method(matrix, n), bench.seconds)) for method in methods]
-        return max(timings, key=lambda timing: timing.rate)
+def fastest(bench: Bench, batches: list[peers.Batch]) -> Timing:
+    timings = [Timing.of_peer(peers.measure(batch, bench.seconds)) for batch in batches]
+    return max(timings, key=lambda timing: timing.rate)
 
-    file = bench.scratch / "data.npy"
+
+def loss_matrices(bench: Bench, backend: str, peer: str, timed: Callable[[peers.Array, int], Timing]) -> Iterator[str]:
+    file = bench.scratch / "losses.npy"
     for rows, candidates in [(2000, 100), (10_000, 1000), (100_000, 10_000)]:
         losses = data_peers.make_losses(file, rows, candidates)
-        for n in [rows // 100 * 5, rows]:
-            ours = bench.ours(f"samples = {n}\nlevels = [3.0]\nmodel.losses.file = '{file}'", "--backend=cpu")
-            yield bench.row(f"losses, {rows:,} × {candidates:,}, n = {n:,}", "NumPy", ours, fastest(losses, n))
+        for kind, n in [("real", rows // 20), ("real", rows), ("0-1", rows)]:
+            if kind == "0-1":
+                data_peers.make_binary(file, losses)
+            ours = bench.ours(f"samples = {n}\nlevels = [3.0]\nmodel.losses.file = '{file}'", f"--backend={backend}")
+            yield bench.row(f"{kind} losses, {rows:,} × {candidates:,}, n = {n:,}", peer, ours, timed(losses, n))
+
+
+def data(bench: Bench) -> Iterator[str]:
+    def in_numpy(matrix: peers.Array, n: int) -> Timing:
+        batches = [data_peers.multiply(matrix, n, size) for size in [64, 256]]
+        return fastest(bench, [*batches, data_peers.gather(matrix, n)] if n < len(matrix) else batches)
+
+    yield from loss_matrices(bench, "cpu", "NumPy", in_numpy)
+    file = bench.scratch / "table.npy"
     model = f"levels = [1.5]\n[model.perceptron]\n[data]\nfile = '{file}'\nlabel = -1"
     for n in [500, 10_000]:
         table = data_peers.make_table(file, 10_000, 1)
         ours = bench.ours(f"samples = {n}\n{model}", "--backend=cpu")
-        theirs = Timing.of_peer(peers.measure(data_peers.thresholds(table, n), bench.seconds))
-        yield bench.row(f"table, 10,000 × 1, n = {n:,}", "NumPy", ours, theirs)
+        yield bench.row(
+            f"table, 10,000 × 1, n = {n:,}", "NumPy", ours, fastest(bench, [data_peers.thresholds(table, n)])
+        )
         table = data_peers.make_table(file, 10_000, 2)
-        theirs = fastest(data_peers.random_perceptrons(table, 64**2), n)
+        coarse, fine = (in_numpy(data_peers.random_perceptrons(table, side**2), n) for side in [64, 256])
         ours = bench.ours(f'samples = {n}\nsupremum = "grid"\ngrid = 64\n{model}', "--backend=cpu")
-        yield bench.row(f"table, 10,000 × 2, n = {n:,}, 64²", "NumPy", ours, theirs, 0.03)
+        yield bench.row(f"table, 10,000 × 2, n = {n:,}, 64²", "NumPy", ours, coarse, 0.03)
         ours = bench.ours(f"samples = {n}\n{model}", "--backend=cpu")
-        yield bench.row(f"table, 10,000 × 2, n = {n:,}, continuum", "NumPy, 64²", ours, theirs, None)
+        yield bench.row(f"table, 10,000 × 2, n = {n:,}, continuum", "NumPy, 256²", ours, fine, None)
 
 
 def gpu(bench: Bench) -> Iterator[str]:
