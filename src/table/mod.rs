@@ -171,6 +171,16 @@ impl<T: Value> Table<T> {
         Ok(())
     }
 
+    /// The same for a whole row, far faster. A problem comes with its column.
+    fn push_row(&mut self, row: &[f64]) -> Result<(), (usize, String)> {
+        if self.origins.is_empty() || !row.iter().fold(true, |all, value| all & (value.abs() <= T::LARGEST)) {
+            let push = |(column, &value)| self.push_value(column, value).map_err(|problem| (column, problem));
+            return row.iter().enumerate().try_for_each(push);
+        }
+        self.values.extend(row.iter().zip(&self.origins).map(|(value, origin)| T::narrow(value - origin)));
+        Ok(())
+    }
+
     /// Adds a label, given as its text and as a number if it is one.
     fn push_label(&mut self, request: &Request, text: &str, number: Option<f64>) -> Result<(), String> {
         // True and False are words for a net, as yes and no are.

@@ -24,15 +24,20 @@ pub fn read<T: Value + Default>(path: &Path, bytes: u64, request: &Request) -> R
     let mut table =
         Table { names: selection.values.iter().map(|&place| names[place].clone()).collect(), ..Table::default() };
     table.values.reserve_exact(rows * selection.values.len());
-    let mut row_number = 0;
+    let (mut row_number, mut picked, is_whole) =
+        (0, vec![0.0; selection.values.len()], selection.values.iter().copied().eq(0..columns));
     let take = |row: &[f64]| {
         row_number += 1;
         let at = |place: usize, problem: String| {
             format!("row {}, column {place}, counted from 0: {problem}", row_number - 1)
         };
-        selection.values.iter().enumerate().try_for_each(|(column, &place)| {
-            table.push_value(column, row[place]).map_err(|problem| at(place, problem))
-        })?;
+        let values = if is_whole {
+            row
+        } else {
+            picked.iter_mut().zip(&selection.values).for_each(|(value, &place)| *value = row[place]);
+            &picked
+        };
+        table.push_row(values).map_err(|(column, problem)| at(selection.values[column], problem))?;
         selection.label.map_or(Ok(()), |place| {
             table.push_label(request, &row[place].to_string(), Some(row[place])).map_err(|problem| at(place, problem))
         })

@@ -23,7 +23,9 @@ pub struct Sieve {
     /// The errors of the sample and of the population where each bucket starts.
     starts: [Vec<i32>; 2],
     bounds: Column,
+    /// By place.
     is_kept: Vec<bool>,
+    items: Vec<u32>,
 }
 
 impl Sieve {
@@ -51,8 +53,12 @@ impl Sieve {
         }
         self.tallies.clear();
         self.tallies.resize(2 * buckets, 0);
-        for (&place, change) in self.places.as_flattened()[..rows].iter().zip(changes.as_flattened()) {
-            self.tallies[place as usize] += ((change.abs() as i32 as u64) << 32) - u64::from(u32::MAX);
+        let tallies = &mut self.tallies[..];
+        for (places, changes) in self.places.as_flattened()[..rows].chunks(LANES).zip(changes) {
+            let samples: Ints<S> = (load(simd, changes).abs() - 1.0).to_int();
+            for (&place, samples) in places.iter().zip(samples.to_array()) {
+                tallies[place as usize] += (samples as u64) << 32 | 1;
+            }
         }
         let halves = |tally: u64| [(tally >> 32) as i32, tally as i32];
         // What turns right along the path is wrong at its start.
@@ -108,18 +114,22 @@ impl Sieve {
         // Rounding must not rule out the bucket that the score came from.
         let (least, tallies) = (score - 1e-4 * score.abs().max(1.0), self.tallies.as_chunks::<2>().0);
         self.is_kept.clear();
-        self.is_kept.resize(tallies.len(), false);
-        let mut earlier = None;
+        self.is_kept.resize(2 * tallies.len(), false);
+        let (is_kept, mut earlier) = (self.is_kept.as_chunks_mut::<2>().0, None);
         for (bucket, &bound) in self.bounds.as_flattened().iter().enumerate().filter(|b| tallies[b.0] != [0, 0]) {
             let (before, was_live) = earlier.replace((bucket, bound >= least)).unwrap_or((bucket, false));
-            self.is_kept[before] |= bound >= least;
-            self.is_kept[bucket] = bound >= least || was_live;
+            is_kept[before] = [is_kept[before][0] || bound >= least; 2];
+            is_kept[bucket] = [bound >= least || was_live; 2];
+        }
+        let (is_kept, mut len) = (&self.is_kept[..], 0);
+        // Without a branch, which would be mispredicted for every event that is kept.
+        self.items.resize(keys.len() + 1, 0);
+        let items = &mut self.items[..];
+        for (&place, item) in self.places.as_flattened()[..keys.len()].iter().zip(0..) {
+            items[len] = item;
+            len += usize::from(is_kept[place as usize]);
         }
         kept.clear();
-        for ((&key, item), &place) in keys.iter().zip(0..).zip(self.places.as_flattened()) {
-            if self.is_kept[place as usize / 2] {
-                kept.push((key, item));
-            }
-        }
+        kept.extend(items[..len].iter().map(|&item| (keys[item as usize], item)));
     }
 }

@@ -26,37 +26,47 @@ pub struct Events {
     pub is_stale: bool,
 }
 
-/// w·z for each item.
+/// The events of N groups from `first` on, along the circle through two weights.
 #[inline(always)]
-fn margins<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, w: &[f32], margins: &mut Column) {
-    let (constant, weights) = items::on_columns(job, w);
-    margins.clear();
-    margins.resize(sample.len.div_ceil(LANES), [constant; LANES]);
-    for (part, margins) in margins.chunks_mut(256).enumerate() {
-        for (column, &weight) in items::columns(job, sample).iter().zip(&weights) {
-            for (margin, x) in margins.iter_mut().zip(&column[part * 256..]) {
-                *margin = load(simd, x).mul_add(weight, load(simd, margin)).to_array();
-            }
+fn cross_circle<S: Simd, const N: usize>(
+    simd: S,
+    job: &ClassifierJob,
+    sample: &Sample,
+    [(w_constant, w), (g_constant, g)]: &[(f32, Vec<f32>); 2],
+    first: usize,
+    events: &mut Events,
+) {
+    let (mut now, mut next) = ([splat(simd, *w_constant); N], [splat(simd, *g_constant); N]);
+    for ((column, &w), &g) in items::columns(job, sample).iter().zip(w).zip(g) {
+        for (i, x) in column[first..first + N].iter().enumerate() {
+            (now[i], next[i]) = (load(simd, x).mul_add(w, now[i]), load(simd, x).mul_add(g, next[i]));
         }
+    }
+    for (i, change) in events.changes[first..first + N].iter_mut().enumerate() {
+        let (now, size) =
+            (now[i].abs().max(1e-20).copysign(now[i]), multiplicities(simd, job, sample, first + i) + 1.0);
+        (next[i], *change) = (-next[i] / now, size.copysign(now * signs(simd, job, sample, first + i)).to_array());
+    }
+    for (key, turn) in events.keys[first..].iter_mut().zip(lanes::acot_pi_each(next)) {
+        *key = turn.to_array();
     }
 }
 
 #[inline(always)]
 fn find_events<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, request: &Sweep, events: &mut Events) {
     let (model, (w, g)) = (&job.model, request.vectors.split_at(job.model.coordinates()));
+    let (edge, groups) = (request.head.edge as usize, sample.len.div_ceil(LANES));
     if model.is_perceptron() {
-        margins(simd, job, sample, w, &mut events.changes);
-        margins(simd, job, sample, g, &mut events.keys);
-        for (group, (key, change)) in events.keys.iter_mut().zip(&mut events.changes).enumerate() {
-            let now = load(simd, change).abs().max(1e-20).copysign(load(simd, change));
-            *key = lanes::acot_pi(-load(simd, key) / now).to_array();
-            *change = (multiplicities(simd, job, sample, group) + 1.0)
-                .copysign(now * signs(simd, job, sample, group))
-                .to_array();
+        let (path, whole) = ([w, g].map(|weight| items::on_columns(job, weight)), groups - groups % 4);
+        [&mut events.keys, &mut events.changes].into_iter().for_each(|column| column.resize(groups, [0.0; LANES]));
+        for first in (0..whole).step_by(4) {
+            cross_circle::<S, 4>(simd, job, sample, &path, first, events);
+        }
+        for first in whole..groups {
+            cross_circle::<S, 1>(simd, job, sample, &path, first, events);
         }
         return;
     }
-    let (edge, groups) = (request.head.edge as usize, sample.len.div_ceil(LANES));
     let (moving, is_lower) = (edge % model.dim, edge < model.upper_edges());
     events.changes.resize(groups, [2.0; LANES]);
     events.keys.clear();
