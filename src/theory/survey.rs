@@ -5,6 +5,7 @@ use super::exact::ln_point_tail;
 use crate::case::Case;
 use crate::math::{Lottery, ln_sum, normal};
 use crate::model::{Mesh, Model, Precision, Space};
+use crate::question::classifier_sigma;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 
@@ -31,7 +32,10 @@ impl<'a> Survey<'a> {
         };
         let moments = |w: &Vec<f64>| match &case.model {
             Model::Net(net) => {
-                (net.error(w, Precision::Rough, false).value, net.sigma(w, Precision::Rough, false).value)
+                let error = net.error(w, Precision::Rough, false).value;
+                // A perceptron's σ follows from its error, which spares two passes over the table.
+                let is_binary = net.space == Space::Sphere;
+                (error, if is_binary { classifier_sigma(error) } else { net.sigma(w, Precision::Rough, false).value })
             }
             model => model.moments(w),
         };
