@@ -37,6 +37,7 @@ fn body(group: u32, thread: u32) {
 
     let own = corner + 4u * vec2(thread % 16u, thread / 16u);
     var sums = mat4x4<f32>();
+    var totals = mat4x4<f32>();
     for (var first = 0u; first < terms; first += DEPTH) {
         let near_at = near_starts + min(first + near_share.x, terms - 1u) * job.near.term;
         let far_at = far_starts + min(first + far_share.x, terms - 1u) * job.far.term;
@@ -44,7 +45,7 @@ fn body(group: u32, thread: u32) {
         let far = vec4(far_values[far_at.x], far_values[far_at.y], far_values[far_at.z], far_values[far_at.w]);
         workgroupBarrier();
         near_stage[near_share.x * PITCH + near_share.y] = select(vec4(0.0), bitcast<vec4<f32>>(near), first + near_share.x < terms);
-        far_stage[far_share.x * PITCH + far_share.y] = select(bitcast<vec4<f32>>(far), vec4<f32>(far), job.far_is_counts != 0u);
+        far_stage[far_share.x * PITCH + far_share.y] = select(bitcast<vec4<f32>>(far), vec4<f32>(far) - job.mean_count, job.mean_count > 0.0);
         workgroupBarrier();
         if own.y < job.far_count {
             for (var term = 0u; term < DEPTH; term++) {
@@ -53,6 +54,11 @@ fn body(group: u32, thread: u32) {
                 sums = mat4x4(fma(a, b.xxxx, sums[0]), fma(a, b.yyyy, sums[1]), fma(a, b.zzzz, sums[2]), fma(a, b.wwww, sums[3]));
             }
         }
+        // Short sums lose less to rounding.
+        if (first + DEPTH) % 128u == 0u || first + DEPTH >= terms {
+            totals += sums;
+            sums = mat4x4<f32>();
+        }
     }
 
     let near_places = offsets(job.near_result, own.x, job.near_count, block);
@@ -60,7 +66,7 @@ fn body(group: u32, thread: u32) {
     for (var far = 0u; far < 4u; far++) {
         for (var near = 0u; near < 4u; near++) {
             if own.x + near < job.near_count && own.y + far < job.far_count {
-                results[near_places[near] + far_places[far]] = sums[far][near];
+                results[near_places[near] + far_places[far]] = totals[far][near];
             }
         }
     }

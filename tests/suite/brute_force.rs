@@ -134,6 +134,8 @@ fn grids_that_are_pruned_or_tiled_equal_brute_force() {
     check_grid("samples = 77; levels = [1.1]; grid = 90; model.perceptron.dim = 2", 6, 2e-5);
     check_grid("samples = 150; levels = [1.1]; grid = 300; model.orthant.dim = 2", 4, 2e-5);
     check_grid("samples = 150; levels = [0.6]; grid = 5000; model.perceptron.dim = 1", 2, 2e-5);
+    check_grid("samples = 50; levels = [0.6]; grid = 14000; model.perceptron = { dim = 1, noise = 0.2 }", 2, 2e-5);
+    check_grid("samples = 66000; levels = [0.4]; grid = 9; model.rectangle.dim = 1", 2, 2e-5);
 }
 
 #[test]

@@ -111,6 +111,18 @@ fn auto_never_takes_a_software_adapter_and_gpu_fails_without_any() {
 }
 
 #[test]
+fn a_profile_names_the_kernels_that_ran_or_says_why_there_are_none() {
+    let desk = Desk::with("samples = 30; trials = 20; levels = [1]; model.orthant.dim = 2");
+    let notes = |backend: &str| {
+        let output = desk.output(&format!("run a.toml --profile --json --backend {backend} --out {backend}"));
+        assert!(serde_json::from_slice::<Value>(&output.stdout).is_ok());
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert!(notes("cpu").contains("no kernel was timed"));
+    assert!(backends().len() == 1 || notes("gpu").contains(" s in classifier/strips, over "));
+}
+
+#[test]
 fn every_example_runs_or_has_its_time_forecast() {
     for path in std::fs::read_dir(in_repository("configs"))
         .unwrap()

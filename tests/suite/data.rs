@@ -178,7 +178,8 @@ fn check_matrix(case: &Case) {
                 case.question.scale(error, sigma).map_or(f64::MIN, |scale| case.question.sides.excess(z) / scale)
             };
             let scores: Vec<f64> = (0..losses.candidates()).map(score).collect();
-            assert!((trial.sup - scores.iter().copied().fold(f64::MIN, f64::max)).abs() < 1e-4);
+            let sup = scores.iter().copied().fold(f64::MIN, f64::max);
+            assert!((trial.sup - sup).abs() < 1e-4, "{}, {}: {trial:?} against {sup}", backend.name(), case.describe());
             assert!((trial.sup - scores[trial.location[0] as usize]).abs() < 1e-4);
             assert_eq!(trial.volumes[0], scores.iter().filter(|&&score| score > case.levels[0]).count() as f64);
         }
@@ -219,6 +220,27 @@ fn a_wide_matrix_equals_brute_force() {
         "samples = 110; levels = [2]; statistic = 'normalized'; model.losses = {{ file = '{}', header = false }}",
         file.display()
     )));
+}
+
+#[test]
+fn a_tall_matrix_equals_brute_force_in_any_batch() {
+    let desk = Desk::new();
+    for modulus in [2, 19] {
+        let row = |i: u32| format!("{},{},{}\n", i * i % 23 % modulus, i * 7 % 31 % modulus, i / 5000 % modulus);
+        let file = desk.write("losses.csv", (0..17_000).map(row).collect::<String>());
+        for samples in [100, 4500] {
+            let case = case(&format!(
+                "samples = {samples}; levels = [0.3]; model.losses = {{ file = '{}', header = false }}",
+                file.display()
+            ));
+            check_matrix(&case);
+            for backend in backends() {
+                let (engine, numbers): (_, Vec<u64>) = (Engine::new(&case, &backend).unwrap(), (0..70).collect());
+                let in_parts: Vec<Trial> = numbers.chunks(33).flat_map(|part| engine.run(part).unwrap()).collect();
+                assert_eq!(engine.run(&numbers).unwrap(), in_parts);
+            }
+        }
+    }
 }
 
 #[test]

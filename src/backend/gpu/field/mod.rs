@@ -267,7 +267,12 @@ impl<'a> GpuField<'a> {
         let mut first = 0;
         for (width, slab) in &self.shaders.slabs {
             let buffers = [slab, &multiplicities, &self.field];
-            kernels.multiplier.weigh(&mut self.work, buffers, [slots, rows, PRODUCT_SPAN], [first, *width, points]);
+            kernels.multiplier.weigh(
+                &mut self.work,
+                buffers,
+                [slots, self.job.source.samples(), rows, PRODUCT_SPAN],
+                [first, *width, points],
+            );
             first += width;
         }
     }

@@ -24,7 +24,8 @@ shader_struct! {
         far_count: u32,
         terms: u32,
         all_terms: u32,
-        far_is_counts: u32,
+        /// If positive, `far` holds counts with this mean. Taking it off keeps sums over sorted rows from drifting.
+        mean_count: f32,
     }
 }
 
@@ -53,7 +54,7 @@ impl Multiplier {
         work: &mut Work,
         [near, far]: [Side; 2],
         [terms, all_terms]: [usize; 2],
-        far_is_counts: bool,
+        mean_count: f32,
         results: &Buffer,
     ) {
         let job = ProductJob {
@@ -65,7 +66,7 @@ impl Multiplier {
             far_count: word(far.count),
             terms: word(terms),
             all_terms: word(all_terms),
-            far_is_counts: far_is_counts.into(),
+            mean_count,
         };
         let groups = all_terms.div_ceil(terms) * near.count.div_ceil(SQUARE) * far.count.div_ceil(SQUARE);
         let job = work.gpu.upload(&[job]);
@@ -88,7 +89,7 @@ impl Multiplier {
             operand: strides(len * inner, inner, blocks * len * inner, inner),
             result: result(inner, blocks * rows * inner),
         };
-        self.run(work, if inner == 1 { [matrix, array] } else { [array, matrix] }, [len, blocks * len], false, after);
+        self.run(work, if inner == 1 { [matrix, array] } else { [array, matrix] }, [len, blocks * len], 0.0, after);
     }
 
     /// Weights the rows of a slab of `width` columns, from `first` on, by each slot's multiplicities. Each `span` of
@@ -97,13 +98,13 @@ impl Multiplier {
         &self,
         work: &mut Work,
         [slab, multiplicities, totals]: [&Buffer; 3],
-        [slots, rows, span]: [usize; 3],
+        [slots, samples, rows, span]: [usize; 4],
         [first, width, columns]: [usize; 3],
     ) {
         let result = Strides { first: word(first), ..strides(columns, 1, 1, 0) };
         let slab = Side { values: slab, count: width, operand: strides(span * width, 1, 1, width), result };
         let result = strides(0, 1, rows.div_ceil(span) * columns, 0);
         let counts = Side { values: multiplicities, count: slots, operand: strides(span, 1, rows, 1), result };
-        self.run(work, [slab, counts], [span.min(rows), rows], true, totals);
+        self.run(work, [slab, counts], [span.min(rows), rows], (samples as f64 / rows as f64) as f32, totals);
     }
 }
