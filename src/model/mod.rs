@@ -16,6 +16,7 @@ pub(crate) use net::Labels;
 pub use net::{Net, Precision, Space};
 pub(crate) use points::Points;
 pub use points::{Shape, Sloped};
+pub(crate) use whitening::FineRows;
 
 use crate::math::{lanes::dot, to_f32};
 use rayon::prelude::*;

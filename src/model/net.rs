@@ -2,7 +2,7 @@
 
 use super::activation::Mixture;
 use super::points::MOST_UNITS;
-use super::whitening::Whitening;
+use super::whitening::{FineRows, Whitening};
 use super::{Activation, Mesh, Points, Shape, Sloped};
 use crate::error::{Result, refuse};
 use crate::math::lanes::{Column, column};
@@ -120,6 +120,10 @@ impl Net {
 
     pub(crate) fn table(&self) -> Option<&Points> {
         if let Labels::Table(table) = &self.labels { Some(table) } else { None }
+    }
+
+    pub(crate) fn fine_rows(&self) -> Option<&FineRows> {
+        self.whitening.as_ref()?.fine.as_ref()
     }
 
     /// The standard deviation of the label noise.

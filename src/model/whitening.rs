@@ -24,6 +24,19 @@ pub fn standardized(values: &[f64], centred: bool) -> Column {
     column(values.iter().map(|value| ((value - centre) / spread) as f32))
 }
 
+/// The rows of a small table with three search coordinates, before they are rounded to single precision.
+#[derive(Debug)]
+pub struct FineRows {
+    pub rows: Vec<[f64; 3]>,
+    /// About how far the rounding of the table's own numbers may have moved one.
+    pub rounding: f64,
+}
+
+impl FineRows {
+    /// Such a table has about rows² classifications, each with an error for every row.
+    pub const MOST: usize = 320;
+}
+
 /// The way back from a perceptron's search coordinates to the table's.
 #[derive(Debug)]
 pub struct Whitening {
@@ -31,6 +44,7 @@ pub struct Whitening {
     basis: Vec<Vec<f64>>,
     /// With two coordinates, the rows' distinct directions, which the search sees equally spaced.
     angles: Vec<f64>,
+    pub fine: Option<FineRows>,
 }
 
 impl Whitening {
@@ -47,7 +61,7 @@ impl Whitening {
             refuse!("a perceptron needs an input that varies, and either `bias = true` or a second such input");
         }
         let mut signed = vec![column(classes.iter().map(|_| 0.0)); axes.len()];
-        let mut turns = Vec::new();
+        let (mut turns, mut fine_rows) = (Vec::new(), Vec::new());
         for (row, &class) in classes.iter().enumerate() {
             let x: Vec<f64> = inputs.iter().map(|input| if class { input[row] } else { -input[row] }).collect();
             let z: Vec<f64> = axes.iter().map(|axis| dot(axis, &x)).collect();
@@ -56,6 +70,9 @@ impl Whitening {
                 refuse!("every input of data row {} is 0, which no weight can classify; set `bias = true`", row + 1);
             }
             signed.iter_mut().zip(&z).for_each(|(column, z)| column.as_flattened_mut()[row] = (z / length) as f32);
+            if let ([x, y, z], true) = (&z[..], rows <= FineRows::MOST) {
+                fine_rows.push([x, y, z].map(|z| z / length));
+            }
             if let [x, y] = z[..] {
                 let upper = y > 0.0 || (y == 0.0 && x > 0.0);
                 turns.push(if upper { (y.atan2(x), 1.0) } else { ((-y).atan2(-x), -1.0) });
@@ -77,7 +94,16 @@ impl Whitening {
             weights.extend(axis.get(scales.len()).map(|bias| bias - shift));
             weights
         };
-        Ok((Self { basis: axes.iter().map(unscaled).collect(), angles }, signed))
+        let offsets = scales.iter().map(|(centre, spread)| centre.abs() / spread).chain([0.0]);
+        let reaches: Vec<f64> = offsets
+            .zip(&inputs)
+            .map(|(offset, input)| offset + input.iter().fold(0.0, |top, x| x.abs().max(top)))
+            .collect();
+        let moved_by =
+            |axis: &Vec<f64>| axis.iter().zip(&reaches).map(|(weight, reach)| weight.abs() * reach).sum::<f64>();
+        let rounding = f64::EPSILON * axes.iter().map(moved_by).fold(0.0, f64::max);
+        let fine = (!fine_rows.is_empty()).then_some(FineRows { rows: fine_rows, rounding });
+        Ok((Self { basis: axes.iter().map(unscaled).collect(), angles, fine }, signed))
     }
 
     /// The unit weight on the table's own columns that classifies every row as `w` does.

@@ -67,10 +67,10 @@ pub fn net_mesh(case: &Case, net: &Net, most_cells: usize) -> Mesh {
 }
 
 /// Each weight's errors on a table's rows. Adding those up costs far less than classifying every sample again.
-fn tabulated(table: &Points, weights: &[Vec<f64>]) -> Losses {
-    let (mut errors, packed) = (vec![0.0; table.len * weights.len()], weights.concat());
+fn tabulated(rows: usize, point: impl Fn(usize) -> Vec<f64> + Sync, weights: &[Vec<f64>]) -> Losses {
+    let (mut errors, packed) = (vec![0.0; rows * weights.len()], weights.concat());
     errors.par_chunks_mut(weights.len()).enumerate().for_each(|(row, errors)| {
-        let point = table.row(row).0;
+        let point = point(row);
         errors
             .iter_mut()
             .zip(packed.chunks(point.len()))
@@ -110,11 +110,14 @@ impl Layout {
         let (mesh, dim) = (net_mesh(case, net, 1 << 18), net.shape.weights());
         let is_tabulated = |table: &&Points| net.space == Space::Sphere && table.len * mesh.cells() <= MOST_TABULATED;
         if let Some(table) = net.table().filter(is_tabulated) {
-            let cells =
-                (case.supremum == Supremum::Continuum && !case.is_pilot).then(|| arrangement::cells(table)).flatten();
-            let search = if cells.is_some() { "every classification" } else { "the grid's own maximum" };
-            let extra = cells.unwrap_or_default();
-            let losses = tabulated(table, &[&mesh.weights()[..], &extra].concat());
+            let fine = net.fine_rows().filter(|_| case.supremum == Supremum::Continuum && !case.is_pilot);
+            let (fine, extra) = fine.and_then(|fine| Some((fine, arrangement::cells(fine)?))).unzip();
+            let search = if fine.is_some() { "every classification" } else { "the grid's own maximum" };
+            let (point, extra) = (
+                |row| fine.map_or_else(|| table.row(row).0, |fine| fine.rows[row].to_vec()),
+                extra.unwrap_or_default(),
+            );
+            let losses = tabulated(table.len, point, &[&mesh.weights()[..], &extra].concat());
             return Self { mesh, extra, search, ..Self::of_losses(&Arc::new(losses), samples) };
         }
         let sigma_range = interpolation::sigma_range(net);
