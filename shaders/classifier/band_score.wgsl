@@ -104,8 +104,17 @@ fn score_band(band: Band, item: u32, thread: u32) {
         }
         lengths[thread] = covered;
         workgroupBarrier();
-        if thread % CREW == 0u && line < band.lines {
-            for (var other = 1u; other < CREW; other++) {
+        // A crew's lengths are summed in blocks, and then over the blocks.
+        let member = thread % CREW;
+        if member % SCAN_BLOCK == 0u && line < band.lines {
+            for (var other = 1u; other < min(SCAN_BLOCK, CREW - member); other++) {
+                covered += lengths[thread + other];
+            }
+            lengths[thread] = covered;
+        }
+        workgroupBarrier();
+        if member == 0u && line < band.lines {
+            for (var other = SCAN_BLOCK; other < CREW; other += SCAN_BLOCK) {
                 covered += lengths[thread + other];
             }
             volumes[((band.row + line) * TILES + band.tile) * page.levels + level] = covered;

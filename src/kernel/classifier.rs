@@ -224,6 +224,20 @@ impl Lines {
     }
 }
 
+/// The size of one trial's page of lines.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PageSize {
+    pub lines: usize,
+    pub bins: usize,
+}
+
+impl PageSize {
+    /// Its points, with room for what describes each line.
+    pub fn cells(&self) -> usize {
+        self.lines * (self.bins + 16)
+    }
+}
+
 /// The best point of a scan.
 #[derive(Clone, Copy, Debug)]
 pub struct Peak {
@@ -362,9 +376,8 @@ pub struct Pull {
 
 /// A back end's workspace for one batch of trials at a time. A trial's place in the batch is its *slot*.
 pub trait ClassifierKernel {
-    /// The most trials in a batch, when each has `scanned` points on a page of lines, and `counted` on one that
-    /// [`Self::counts`] is asked for.
-    fn capacity(&self, scanned: usize, counted: usize) -> usize;
+    /// The most trials in a batch, when each has a page of lines to scan, and one that [`Self::counts`] is asked for.
+    fn capacity(&self, scanned: PageSize, counted: PageSize) -> usize;
 
     fn draw(&mut self, draws: &[Draw]) -> Result<()>;
 

@@ -14,15 +14,12 @@ use std::time::Instant;
 /// Long enough to make the pauses between batches negligible, short enough to lose little to a kill.
 const BATCH_SECONDS: f64 = 0.4;
 const MOST_BATCH: usize = 1 << 16;
-/// Host threads that feed one GPU, so that it works while the others steer.
-const GPU_FEEDERS: usize = 16;
-/// The bytes that their batches may hold between them.
-const GPU_MEMORY: usize = u32::MAX as usize;
 
 pub struct Crew<'a> {
     runner: &'a Runner<'a>,
     backend: Backend,
     engine: Option<Engine>,
+    /// Several threads feed a GPU, so that it works while the others steer.
     most_workers: usize,
     /// The seconds that a trial of the current case took in the last batch, and that batch's size.
     pace: Option<(f64, usize)>,
@@ -55,8 +52,7 @@ impl<'a> Crew<'a> {
                 Ok,
             );
             if let (Ok(engine), None) = (&engine, self.pace) {
-                let feeders = (GPU_MEMORY / engine.memory().max(1)).clamp(1, GPU_FEEDERS);
-                self.most_workers = if self.backend.is_gpu() { feeders } else { usize::MAX };
+                self.most_workers = self.backend.gpu.as_ref().map_or(usize::MAX, |gpu| gpu.feeders(engine.memory()));
             }
             let fault = match engine.and_then(|engine| work(self, &engine).map(|done| (engine, done))) {
                 Ok((engine, done)) => {

@@ -1,22 +1,20 @@
 //! Buffers that are used again, because a driver takes longer to allocate one than most kernels take to fill it.
 
 use super::locked;
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use wgpu::BufferUsages;
 
-/// The most bytes that lie idle.
-const MOST_IDLE: u64 = 1 << 31;
+/// While more bytes than this lie idle, a new buffer takes the place of old ones.
+const MOST_IDLE: u64 = 1 << 28;
 
-/// Idle buffers, by their use and size.
 #[derive(Default)]
 pub struct Pool(Mutex<Idle>);
 
 #[derive(Default)]
 struct Idle {
-    buffers: HashMap<(BufferUsages, u64), Vec<wgpu::Buffer>>,
-    bytes: u64,
+    /// With their uses and sizes, the longest idle first.
+    buffers: Vec<(BufferUsages, u64, wgpu::Buffer)>,
     /// How often the pool has been emptied. A buffer from before that is not taken back, since it may have failed.
     era: u64,
 }
@@ -34,15 +32,21 @@ impl Pool {
         let step = if words < 1 << 20 { words.max(64).next_power_of_two() } else { 1 << (words.ilog2() - 2) };
         let size = 4 * words.next_multiple_of(step).min(most_words) as u64;
         let mut idle = locked(&self.0);
-        let (found, era) = (idle.buffers.get_mut(&(usage, size)).and_then(Vec::pop), idle.era);
-        idle.bytes -= if found.is_some() { size } else { 0 };
-        drop(idle);
+        let fits = |idle: &(BufferUsages, u64, _)| idle.0 == usage && (size..=2 * size).contains(&idle.1);
+        let found = idle.buffers.iter().rposition(fits).map(|place| idle.buffers.remove(place).2);
+        let (mut evicted, mut freed, era) = (Vec::new(), 0, idle.era);
+        while found.is_none() && freed < size && idle.buffers.iter().map(|idle| idle.1).sum::<u64>() > MOST_IDLE {
+            freed += idle.buffers[0].1;
+            evicted.push(idle.buffers.remove(0));
+        }
+        drop((idle, evicted));
         let create =
             || device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false });
         let (buffer, bytes) = (found.unwrap_or_else(create), 4 * words as u64);
         Buffer(Arc::new(Lease { buffer, bytes, pool: self.clone(), era, awaits_clearing: AtomicBool::new(false) }))
     }
 
+    /// Frees every idle buffer, and those in use once they are dropped.
     pub fn empty(&self) {
         let mut idle = locked(&self.0);
         *idle = Idle { era: idle.era + 1, ..Idle::default() };
@@ -59,13 +63,9 @@ struct Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let (mut idle, size) = (locked(&self.pool.0), self.buffer.size());
+        let mut idle = locked(&self.pool.0);
         if idle.era == self.era {
-            if idle.bytes + size > MOST_IDLE {
-                *idle = Idle { era: idle.era, ..Idle::default() };
-            }
-            idle.bytes += size;
-            idle.buffers.entry((self.buffer.usage(), size)).or_default().push(self.buffer.clone());
+            idle.buffers.push((self.buffer.usage(), self.buffer.size(), self.buffer.clone()));
         }
     }
 }

@@ -12,6 +12,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use wgpu::DeviceType;
 
+/// What the batches in hand may hold between them. It leaves half of a small card free.
+const FEEDERS_BYTES: usize = 1 << 31;
+
 /// A GPU, or a program that imitates one.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -181,6 +184,12 @@ impl Gpu {
     pub fn batch_words(&self) -> usize {
         let usual = if self.adapter.software { 1 << 23 } else { 1 << 25 };
         usual.min(self.binding_words()) / self.shrinkage.load(Ordering::Relaxed)
+    }
+
+    /// How many host threads may feed the device, if each one's batch holds about this many bytes.
+    pub fn feeders(&self, batch_bytes: usize) -> usize {
+        let room = FEEDERS_BYTES / self.shrinkage.load(Ordering::Relaxed);
+        (room / batch_bytes.max(4 * self.batch_words())).clamp(1, 16)
     }
 
     pub fn binding_words(&self) -> usize {

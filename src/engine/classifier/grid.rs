@@ -1,6 +1,6 @@
 //! A classifier's weights as pages of lines: a fixed grid, or lines that each trial shifts at random.
 
-use crate::kernel::classifier::{LineHead, Lines, Pattern};
+use crate::kernel::classifier::{LineHead, Lines, PageSize, Pattern};
 use crate::math::quadrature::Scatter;
 use crate::math::{ln_sphere_area, unravel};
 use crate::model::{Classifier, Mesh};
@@ -75,9 +75,9 @@ impl Grid {
         })
     }
 
-    /// The most points on a page.
-    pub fn page_cells(&self) -> usize {
-        self.spans().next().map_or(0, |span| span.len() * (self.bins + 16))
+    /// The largest page.
+    pub fn page_size(&self) -> PageSize {
+        PageSize { lines: self.spans().next().map_or(0, |span| span.len()), bins: self.bins }
     }
 
     /// Each page with the number of its first line.

@@ -15,7 +15,7 @@ use crate::backend::{Backend, Classifiers};
 use crate::case::Case;
 use crate::error::{Result, refuse};
 use crate::kernel::NO_SCORE;
-use crate::kernel::classifier::{ClassifierJob, ClassifierKernel, Draw, Scan, Scoring};
+use crate::kernel::classifier::{ClassifierJob, ClassifierKernel, Draw, PageSize, Scan, Scoring};
 use crate::kernel::search::{Found, Search, SearchPlan};
 use crate::math::to_f64;
 use crate::model::{Classifier, Geometry, Mesh};
@@ -183,13 +183,14 @@ impl ClassifierEngine {
             .map_or_else(|| Draw::plain(&self.model, trial), |tilt| tilt.draw(&self.kernels.job.key, trial))
     }
 
-    /// The points on a page of the ruler's lines, and on the tilt's.
-    fn page_cells(&self) -> (usize, usize) {
+    /// A page of the ruler's lines, and the tilt's.
+    fn page_sizes(&self) -> (PageSize, PageSize) {
         let scanned = match &self.ruler {
-            Ruler::Fixed(grid) => grid.page_cells(),
-            Ruler::Shifted(lines) => lines.count * (lines.bins + 16),
+            Ruler::Fixed(grid) => grid.page_size(),
+            Ruler::Shifted(lines) => PageSize { lines: lines.count, bins: lines.bins },
         };
-        (scanned, self.tilt.as_ref().map_or(0, |tilt| tilt.anchors.count * tilt.anchors.bins))
+        let counted = self.tilt.as_ref().map(|tilt| PageSize { lines: tilt.anchors.count, bins: tilt.anchors.bins });
+        (scanned, counted.unwrap_or_default())
     }
 
     fn scan(&self, kernel: &mut dyn ClassifierKernel, numbers: &[u64]) -> Result<Vec<Scan>> {
@@ -295,13 +296,13 @@ impl Simulator for ClassifierEngine {
     }
 
     fn capacity(&self) -> usize {
-        let (scanned, counted) = self.page_cells();
+        let (scanned, counted) = self.page_sizes();
         self.kernels.kernel().capacity(scanned, counted)
     }
 
     fn memory(&self) -> usize {
-        let (job, (scanned, counted)) = (&self.kernels.job, self.page_cells());
-        4 * (self.capacity() * (2 * job.samples.min(job.chunk) * job.lanes() + counted) + scanned)
+        let (job, (scanned, counted)) = (&self.kernels.job, self.page_sizes());
+        4 * (self.capacity() * (2 * job.samples.min(job.chunk) * job.lanes() + counted.cells()) + scanned.cells())
     }
 
     fn run(&self, numbers: &[u64]) -> Result<Vec<Trial>> {
@@ -340,7 +341,7 @@ impl Simulator for ClassifierEngine {
             (self.surface_grid(&atlas.mesh), self.kernels.kernel(), self.kernels.job.samples as f64);
         let (cells, per_root) = (atlas.inverse.len(), samples.sqrt().recip());
         let mut surfaces = vec![0.0; numbers.len() * cells];
-        let capacity = kernel.capacity(0, grid.page_cells());
+        let capacity = kernel.capacity(PageSize::default(), grid.page_size());
         for (batch, surfaces) in numbers.chunks(capacity).zip(surfaces.chunks_mut(capacity * cells)) {
             kernel.draw(&batch.iter().map(|&trial| self.draw(trial)).collect::<Vec<Draw>>())?;
             for (first_line, page) in grid.pages() {

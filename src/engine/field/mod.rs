@@ -187,7 +187,7 @@ impl FieldEngine {
             Polish::Climb(parts) => {
                 let (climber, kernels) = &**parts;
                 let mut kernel = kernels.kernel();
-                let capacity = kernel.capacity(0, 0);
+                let capacity = kernel.capacity(Default::default(), Default::default());
                 for (trials, hints) in trials.chunks_mut(capacity).zip(hints.chunks(capacity)) {
                     kernel.draw(
                         &trials

@@ -129,7 +129,7 @@ impl<'a> CpuClassifier<'a> {
 }
 
 impl ClassifierKernel for CpuClassifier<'_> {
-    fn capacity(&self, _scanned: usize, _counted: usize) -> usize {
+    fn capacity(&self, _scanned: PageSize, _counted: PageSize) -> usize {
         1
     }
 

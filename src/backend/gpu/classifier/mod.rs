@@ -92,8 +92,9 @@ impl Kernels {
             .declare::<PullHead>();
         let (strip, count) = (wgsl!("classifier/strip"), wgsl!("classifier/geometry", "classifier/strip_count"));
         let score = wgsl!("prefix", "classifier/scoring", "classifier/strip_score");
-        // Even a few samples make many bins.
-        let on_strips = |parts: &[&[_]]| preamble.shader(threads.max(THREADS), &parts.concat());
+        // Even a few samples make many bins. The least memory that an adapter may offer holds 128 threads' sums.
+        let strip_threads = threads.clamp(THREADS, if workgroup_bytes < 1 << 15 { 128 } else { 256 });
+        let on_strips = |parts: &[&[_]]| preamble.shader(strip_threads, &parts.concat());
         Self {
             span,
             threads,
@@ -246,10 +247,12 @@ impl<'a> GpuClassifier<'a> {
 }
 
 impl ClassifierKernel for GpuClassifier<'_> {
-    fn capacity(&self, scanned: usize, counted: usize) -> usize {
+    fn capacity(&self, scanned: PageSize, counted: PageSize) -> usize {
         let job = self.job;
-        // Histograms that stay in a workgroup leave only their volumes.
-        let stored = counted + if self.is_one_span() { scanned / 256 * (job.levels.len() + 2) } else { scanned };
+        // Each line has its name and its volumes. Its histogram is stored unless it stays in a workgroup.
+        let volumes = scanned.bins.div_ceil(self.shaders.kernels.most_cells) * job.levels.len();
+        let histograms = counted.cells() + if self.is_one_span() { 0 } else { scanned.cells() };
+        let stored = scanned.lines * (job.model.line_len() + 8 + volumes) + histograms;
         let words = job.samples.min(job.chunk) * job.lanes() + job.rows().map_or(0, |rows| rows.len) + stored;
         (self.gpu.batch_words() / (words + (1 << 13))).max(1)
     }
