@@ -1,6 +1,7 @@
 //! Pages of lines, cut into bands that a workgroup's own memory holds.
 
-use super::{GpuClassifier, Kernels};
+use super::GpuClassifier;
+use super::setup::Kernels;
 use crate::backend::gpu::source::{Shader, THREADS, wgsl};
 use crate::backend::gpu::{Buffer, locked, word};
 use crate::error::Result;

@@ -1,5 +1,6 @@
 //! A loss matrix on the device, in the form that suits the size of the training sets.
 
+use super::product::SQUARE;
 use crate::backend::gpu::{Buffer, Gpu};
 use crate::model::Losses;
 use rayon::prelude::*;
@@ -36,7 +37,7 @@ pub fn slabs(gpu: &Gpu, losses: &Losses, samples: usize, errors: &[f32], summing
         return vec![(errors.len(), gpu.upload(runs))];
     }
     let most = (gpu.binding_words().min(1 << 26) / losses.examples()).max(1);
-    let width = if most > super::SQUARE { most - most % super::SQUARE } else { most };
+    let width = if most > SQUARE { most - most % SQUARE } else { most };
     let slab = |(first, errors): (usize, &[f32])| {
         let mut values = vec![0.0; losses.examples() * errors.len()];
         values.par_chunks_mut(errors.len()).enumerate().for_each(|(row, values)| {
