@@ -69,11 +69,9 @@ impl Losses {
         self.binary
     }
 
-    /// The matrix as bits, if it is one of zeros and ones and `samples` repeat its rows seldom enough for adding them
-    /// one by one to pay.
-    pub(crate) fn bits(&self, samples: usize) -> Option<&[Run]> {
-        let pays = self.binary && samples <= (8 * self.examples()).min(1 << 22);
-        pays.then(|| &self.bits.get_or_init(|| bits::pack(&self.matrix))[..])
+    /// The matrix as bits, if it is one of zeros and ones.
+    pub(crate) fn bits(&self) -> Option<&[Run]> {
+        self.binary.then(|| &self.bits.get_or_init(|| bits::pack(&self.matrix))[..])
     }
 
     /// Values that every loss lies between.

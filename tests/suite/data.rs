@@ -201,7 +201,7 @@ fn a_matrix_of_zeros_and_ones_equals_brute_force() {
             + "\n"
     };
     let file = desk.write("losses.csv", (0..200).map(row).collect::<String>());
-    for samples in [3, 256, 1599, 1601] {
+    for samples in [3, 256, 799, 1599, 1601] {
         check_matrix(&case(&format!(
             "samples = {samples}; levels = [0.9]; model.losses = {{ file = '{}', header = false }}",
             file.display()

@@ -99,7 +99,7 @@ impl Layout {
         let (errors, sigmas): (Vec<f64>, Vec<f64>) =
             (0..losses.candidates()).map(|candidate| losses.moments(candidate)).unzip();
         // Packed now, so that no trial's time pays for it.
-        losses.bits(samples);
+        losses.bits();
         let source = Source::Losses { losses: losses.clone(), samples, errors: to_f32(&losses.errors) };
         let common = losses.origins.iter().copied().fold(f64::MAX, f64::min);
         let errors: Vec<f64> = errors.iter().map(|error| error - common).collect();

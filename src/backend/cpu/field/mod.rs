@@ -79,8 +79,8 @@ impl FieldKernel for CpuField<'_> {
                     self.field.extend((0..errors.len()).map(total));
                 }
             }
-            Source::Losses { losses, samples, errors } => {
-                self.field = match losses.bits(*samples) {
+            Source::Losses { losses, errors, .. } => {
+                self.field = match losses.bits() {
                     Some(runs) => bits::discrepancies(job, runs, losses.examples(), errors, draws),
                     None => losses::discrepancies(job, &losses.matrix, errors, draws),
                 }

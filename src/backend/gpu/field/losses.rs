@@ -23,8 +23,11 @@ pub enum Summing {
 
 impl Summing {
     pub fn of(gpu: &Gpu, losses: &Losses, samples: usize) -> Self {
-        match losses.bits(samples) {
-            Some(runs) if size_of_val(runs) / 4 <= gpu.binding_words() => Self::Bits,
+        match losses.bits() {
+            // Bits are added sample by sample, so they lose once rows repeat often.
+            Some(runs) if samples <= 8 * losses.examples() && size_of_val(runs) / 4 <= gpu.binding_words() => {
+                Self::Bits
+            }
             _ if PRODUCT_GAIN * samples >= losses.examples() => Self::Product,
             _ => Self::Samples,
         }
@@ -32,8 +35,8 @@ impl Summing {
 }
 
 /// The matrix in slabs of columns that fit a buffer, each with its width.
-pub fn slabs(gpu: &Gpu, losses: &Losses, samples: usize, errors: &[f32], summing: Summing) -> Vec<(usize, Buffer)> {
-    if let Some(runs) = losses.bits(samples).filter(|_| summing == Summing::Bits) {
+pub fn slabs(gpu: &Gpu, losses: &Losses, errors: &[f32], summing: Summing) -> Vec<(usize, Buffer)> {
+    if let Some(runs) = losses.bits().filter(|_| summing == Summing::Bits) {
         return vec![(errors.len(), gpu.upload(runs))];
     }
     let most = (gpu.binding_words().min(1 << 26) / losses.examples()).max(1);

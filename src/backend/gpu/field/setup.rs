@@ -121,9 +121,7 @@ impl FieldShaders {
                 let slabs = weights.values.chunks(gpu.binding_words() / weights.columns * weights.columns);
                 (population, errors, slabs.map(|slab| (slab.len() / weights.columns, gpu.upload(slab))).collect())
             }
-            Source::Losses { losses, samples, errors } => {
-                (Vec::new(), errors, losses::slabs(&gpu, losses, *samples, errors, summing))
-            }
+            Source::Losses { losses, errors, .. } => (Vec::new(), errors, losses::slabs(&gpu, losses, errors, summing)),
             Source::Normals(_) => (Vec::new(), &[], Vec::new()),
         };
         let operand = |stage: &Stage| match stage {
