@@ -193,7 +193,7 @@ impl Engine {
     pub(crate) fn least_batch(&self) -> usize {
         match (&self.case.model, self.case.samples.count()) {
             (Model::Losses(losses), Some(n)) => {
-                (losses.matrix.values.len() / 64 / n as usize).clamp(1, self.capacity())
+                (losses.matrix.values.len() / 32 / n as usize).clamp(1, self.capacity())
             }
             _ => 1,
         }

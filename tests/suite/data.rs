@@ -189,57 +189,61 @@ fn check_matrix(case: &Case) {
 #[test]
 fn a_loss_matrix_equals_brute_force() {
     let desk = Desk::new();
-    check_matrix(&case(&matrix_config(&desk, 7, "levels = [0.9]")));
+    for samples in [7, 200, 333] {
+        check_matrix(&case(&matrix_config(&desk, samples, "levels = [0.9]")));
+    }
     check_matrix(&case(&matrix_config(&desk, 5000, "levels = [2]; statistic = 'normalized'; sides = 'lower'")));
+}
+
+/// The key that names a matrix with no header.
+fn bare_matrix(desk: &Desk, [rows, columns]: [u32; 2], loss: impl Fn(u32, u32) -> u32) -> String {
+    let row = |i: u32| (0..columns).map(|k| loss(i, k).to_string()).collect::<Vec<String>>().join(",") + "\n";
+    let file = desk.write("losses.csv", (0..rows).map(row).collect::<String>());
+    format!("model.losses = {{ file = '{}', header = false }}", file.display())
 }
 
 #[test]
 fn a_matrix_of_zeros_and_ones_equals_brute_force() {
     let desk = Desk::new();
-    let row = |i: u32| {
-        (0..600).map(|k| u32::from((i * (k + 3) + i * i) % 13 < k % 14).to_string()).collect::<Vec<String>>().join(",")
-            + "\n"
-    };
-    let file = desk.write("losses.csv", (0..200).map(row).collect::<String>());
+    let matrix = bare_matrix(&desk, [200, 600], |i, k| u32::from((i * (k + 3) + i * i) % 13 < k % 14));
     for samples in [3, 256, 799, 1599, 1601] {
-        check_matrix(&case(&format!(
-            "samples = {samples}; levels = [0.9]; model.losses = {{ file = '{}', header = false }}",
-            file.display()
-        )));
+        check_matrix(&case(&format!("samples = {samples}; levels = [0.9]; {matrix}")));
     }
 }
 
 #[test]
 fn a_wide_matrix_equals_brute_force() {
     let desk = Desk::new();
-    let row = |i: u32| {
-        (0..4300).map(|k| ((i * (k + 3) + i * i + k * k) % 97).to_string()).collect::<Vec<String>>().join(",") + "\n"
-    };
-    let file = desk.write("losses.csv", (0..110).map(row).collect::<String>());
-    check_matrix(&case(&format!(
-        "samples = 110; levels = [2]; statistic = 'normalized'; model.losses = {{ file = '{}', header = false }}",
-        file.display()
-    )));
+    let matrix = bare_matrix(&desk, [110, 4300], |i, k| (i * (k + 3) + i * i + k * k) % 97);
+    check_matrix(&case(&format!("samples = 110; levels = [2]; statistic = 'normalized'; {matrix}")));
+}
+
+fn check_in_any_batch(case: &Case) {
+    check_matrix(case);
+    for backend in backends() {
+        let (engine, numbers): (_, Vec<u64>) = (Engine::new(case, &backend).unwrap(), (0..70).collect());
+        let in_parts: Vec<Trial> = numbers.chunks(33).flat_map(|part| engine.run(part).unwrap()).collect();
+        assert_eq!(engine.run(&numbers).unwrap(), in_parts);
+    }
 }
 
 #[test]
 fn a_tall_matrix_equals_brute_force_in_any_batch() {
     let desk = Desk::new();
     for modulus in [2, 19] {
-        let row = |i: u32| format!("{},{},{}\n", i * i % 23 % modulus, i * 7 % 31 % modulus, i / 5000 % modulus);
-        let file = desk.write("losses.csv", (0..17_000).map(row).collect::<String>());
+        let matrix = bare_matrix(&desk, [17_000, 3], |i, k| [i * i % 23, i * 7 % 31, i / 5000][k as usize] % modulus);
         for samples in [100, 4500] {
-            let case = case(&format!(
-                "samples = {samples}; levels = [0.3]; model.losses = {{ file = '{}', header = false }}",
-                file.display()
-            ));
-            check_matrix(&case);
-            for backend in backends() {
-                let (engine, numbers): (_, Vec<u64>) = (Engine::new(&case, &backend).unwrap(), (0..70).collect());
-                let in_parts: Vec<Trial> = numbers.chunks(33).flat_map(|part| engine.run(part).unwrap()).collect();
-                assert_eq!(engine.run(&numbers).unwrap(), in_parts);
-            }
+            check_in_any_batch(&case(&format!("samples = {samples}; levels = [0.3]; {matrix}")));
         }
+    }
+}
+
+#[test]
+fn sorted_rows_that_are_drawn_often_equal_brute_force_in_any_batch() {
+    let desk = Desk::new();
+    let matrix = bare_matrix(&desk, [1301, 130], |i, k| i / 100 + (i * (k + 3) + i * i) % 11);
+    for samples in [1000, 1301, 9000] {
+        check_in_any_batch(&case(&format!("samples = {samples}; levels = [3]; {matrix}")));
     }
 }
 

@@ -5,6 +5,7 @@ mod losses;
 mod net;
 mod reduce;
 mod stages;
+mod terms;
 
 use crate::error::Result;
 use crate::kernel::field::*;
@@ -58,7 +59,7 @@ impl FieldKernel for CpuField<'_> {
         match &self.job.source {
             Source::Net { samples, .. } if *samples > 4096 => 1,
             Source::Losses { samples, losses, .. } => {
-                ((1 << 24) / widest.max((8 * losses.examples()).min(*samples))).clamp(1, 128)
+                ((1 << 25) / widest.max((8 * losses.examples()).min(*samples))).clamp(1, 256)
             }
             _ => ((1 << 16) / widest).clamp(1, 64),
         }
