@@ -4,7 +4,7 @@
     compare.py headline   the three workloads, and the continuum search
     compare.py sizes      the same against Numba, from 100 to a million samples and 64 to 4096 points an axis
     compare.py data       loss matrices and tables, against NumPy
-    compare.py gpu        every kernel against the CPU, then the workloads against JAX on the same card
+    compare.py gpu        every kernel against the CPU, then the workloads and loss matrices against JAX on the same card
 
 It needs a built binary and the packages in benches/requirements.txt, and no network.
 """
@@ -12,6 +12,7 @@ It needs a built binary and the packages in benches/requirements.txt, and no net
 import argparse
 import json
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -154,6 +155,13 @@ def gpu(bench: Bench) -> Iterator[str]:
     config = f"samples = 10000\n{MODELS['perceptron']}"
     ours, on_cpu = bench.ours(config, "--backend=gpu"), bench.ours(config, "--backend=cpu", "--threads=2")
     yield bench.row("perceptron, n = 10,000, continuum", "our CPU, 2 threads", ours, on_cpu)
+
+    def in_jax(matrix: peers.Array, n: int) -> Timing:
+        return fastest(bench, [data_peers.multiply_in_jax(matrix, n, size) for size in [256, 4096]])
+
+    # Else JAX would keep most of the card's memory from clumpsim.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    yield from loss_matrices(bench, "gpu", "JAX", in_jax)
 
 
 def main() -> None:
