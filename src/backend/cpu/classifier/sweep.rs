@@ -169,13 +169,19 @@ struct Points<S: Simd> {
     opposite: u32,
 }
 
+/// What a sweep is asked.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    job: &'a ClassifierJob,
+    rule: &'a Scoring,
+    request: &'a Sweep,
+}
+
 /// Scores the ends of one group of gaps, and their antipodes.
 #[inline(always)]
 fn score_gaps<S: Simd, const TABLE: bool>(
     simd: S,
-    job: &ClassifierJob,
-    rule: &Scoring,
-    request: &Sweep,
+    Task { job, rule, request }: Task,
     events: &Events,
     group: usize,
     mut each: impl FnMut(Points<S>),
@@ -212,21 +218,13 @@ fn score_gaps<S: Simd, const TABLE: bool>(
 
 /// The first of the best points. The pass that finds its group has no branch on the scores, which rise and fall at random.
 #[inline(always)]
-fn best_point<S: Simd, const TABLE: bool>(
-    simd: S,
-    job: &ClassifierJob,
-    rule: &Scoring,
-    request: &Sweep,
-    events: &Events,
-) -> SweepOutcome {
+fn best_point<S: Simd, const TABLE: bool>(simd: S, task: Task, events: &Events) -> SweepOutcome {
     let (mut tops, mut groups) = (splat(simd, NO_SCORE), Ints::splat(simd, 0));
     for group in 0..(events.sorted.len() + 1).div_ceil(LANES) {
         let mut top = splat(simd, NO_SCORE);
         score_gaps::<S, TABLE>(
             simd,
-            job,
-            rule,
-            request,
+            task,
             events,
             group,
             #[inline(always)]
@@ -239,9 +237,7 @@ fn best_point<S: Simd, const TABLE: bool>(
     let mut best = SweepOutcome { score: NO_SCORE, ..SweepOutcome::default() };
     score_gaps::<S, TABLE>(
         simd,
-        job,
-        rule,
-        request,
+        task,
         events,
         group,
         #[inline(always)]
@@ -272,6 +268,7 @@ pub fn sweep<S: Simd>(
     request: &Sweep,
     events: &mut Events,
 ) -> SweepOutcome {
+    let task = Task { job, rule, request };
     // On a table, the keys depend on the path alone, and with one free weight there is only one path.
     if job.table.is_none() || events.path != request.vectors {
         find_events(simd, job, sample, request, events);
@@ -282,7 +279,7 @@ pub fn sweep<S: Simd>(
             events.sorted.sort_unstable_by_key(|event| event.0.to_bits());
             events.path.clear();
             count::<true>(events.sieve.first_errors(), events);
-            let best = best_point::<S, true>(simd, job, rule, request, events);
+            let best = best_point::<S, true>(simd, task, events);
             // Else the sieve's score came from a gap too narrow to trust.
             if best.score >= score {
                 return best;
@@ -296,7 +293,7 @@ pub fn sweep<S: Simd>(
     }
     events.is_stale = false;
     match job.table {
-        Some(_) => best_point::<S, true>(simd, job, rule, request, events),
-        None => best_point::<S, false>(simd, job, rule, request, events),
+        Some(_) => best_point::<S, true>(simd, task, events),
+        None => best_point::<S, false>(simd, task, events),
     }
 }

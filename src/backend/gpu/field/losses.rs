@@ -7,8 +7,6 @@ use rayon::prelude::*;
 
 /// A product costs about this many times less for each row than reading drawn rows does for each sample.
 const PRODUCT_GAIN: usize = 12;
-/// The rows that one thread of a product sums.
-pub const PRODUCT_SPAN: usize = 1 << 14;
 
 /// How a training set's losses are summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

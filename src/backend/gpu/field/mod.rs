@@ -15,8 +15,8 @@ use crate::kernel::field::*;
 use crate::kernel::shader_struct;
 use crate::math::bits::{RUN_COLUMNS, RUN_WORDS};
 use crate::model::Sloped;
-use losses::{PRODUCT_SPAN, Summing};
-use product::SQUARE;
+use losses::Summing;
+use product::{PRODUCT_SPAN, SQUARE, SlabShape, StageShape};
 
 /// What `stages.wgsl` can do.
 const MULTIPLY: usize = 0;
@@ -129,15 +129,10 @@ impl<'a> GpuField<'a> {
         let (kernels, slots, points) = (&self.shaders.kernels, self.slots(), self.job.source.len());
         let multiplicities = kernels.words.multiplicities(&mut self.work, &self.trials, &self.chunks);
         self.field = self.gpu.scratch(slots * self.span_and_parts().1 * points);
-        let mut first = 0;
+        let (samples, mut first) = (self.job.source.samples(), 0);
         for (width, slab) in &self.shaders.slabs {
-            let buffers = [slab, &multiplicities, &self.field];
-            kernels.multiplier.weigh(
-                &mut self.work,
-                buffers,
-                [slots, self.job.source.samples(), rows, PRODUCT_SPAN],
-                [first, *width, points],
-            );
+            let shape = SlabShape { slots, samples, rows, first, width: *width, columns: points };
+            kernels.multiplier.weigh(&mut self.work, [slab, &multiplicities, &self.field], shape);
             first += width;
         }
     }
@@ -233,7 +228,8 @@ impl FieldKernel for GpuField<'_> {
                     let (rows, len) = (matrix.rows() / blocks, matrix.columns);
                     // A small matrix would leave most of a square empty.
                     if rows.min(len) >= SQUARE / 4 {
-                        let (after, shape) = (gpu.scratch(words), [words / rows / inner, blocks, rows, len, inner]);
+                        let shape = StageShape { outer: words / rows / inner, blocks, rows, len, inner };
+                        let after = gpu.scratch(words);
                         self.shaders.kernels.multiplier.apply(&mut self.work, [operand, &self.field, &after], shape);
                         self.field = after;
                         continue;

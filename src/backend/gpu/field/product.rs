@@ -7,6 +7,8 @@ use crate::kernel::shader_struct;
 
 /// The side of the square of results that a workgroup takes.
 pub const SQUARE: usize = 64;
+/// The rows of a loss matrix that one thread sums.
+pub const PRODUCT_SPAN: usize = 1 << 14;
 
 shader_struct! {
     /// Term t of entry i of block b is at b · `block` + i / `inner` · `outer` + i % `inner` + t · `term` + `first`.
@@ -41,6 +43,25 @@ fn strides(block: usize, inner: usize, outer: usize, term: usize) -> Strides {
     Strides { first: 0, block: word(block), inner: word(inner), outer: word(outer), term: word(term) }
 }
 
+/// A stage takes `[outer, len, inner]` to `[outer, rows, inner]`, with a stack of `blocks` matrices.
+pub struct StageShape {
+    pub outer: usize,
+    pub blocks: usize,
+    pub rows: usize,
+    pub len: usize,
+    pub inner: usize,
+}
+
+/// A slab holds `width` of a loss matrix's `columns`, from `first` on.
+pub struct SlabShape {
+    pub slots: usize,
+    pub samples: usize,
+    pub rows: usize,
+    pub first: usize,
+    pub width: usize,
+    pub columns: usize,
+}
+
 pub struct Multiplier(pub Shader);
 
 impl Multiplier {
@@ -73,13 +94,9 @@ impl Multiplier {
         work.groups(&self.0, groups, self.0.threads * terms, &[&job, near.values, far.values, results]);
     }
 
-    /// A stage: from `before`, of shape `[outer, len, inner]`, to `after`, of shape `[outer, rows, inner]`.
-    pub fn apply(
-        &self,
-        work: &mut Work,
-        [matrix, before, after]: [&Buffer; 3],
-        [outer, blocks, rows, len, inner]: [usize; 5],
-    ) {
+    /// A stage: from `before` to `after`.
+    pub fn apply(&self, work: &mut Work, [matrix, before, after]: [&Buffer; 3], shape: StageShape) {
+        let StageShape { outer, blocks, rows, len, inner } = shape;
         let result = |inner_step: usize, outer_step: usize| strides(rows * inner, inner_step, outer_step, 0);
         let matrix =
             Side { values: matrix, count: rows, operand: strides(rows * len, 1, len, 1), result: result(1, inner) };
@@ -92,15 +109,9 @@ impl Multiplier {
         self.run(work, if inner == 1 { [matrix, array] } else { [array, matrix] }, [len, blocks * len], 0.0, after);
     }
 
-    /// Weights the rows of a slab of `width` columns, from `first` on, by each slot's multiplicities. Each `span` of
-    /// rows has its own sums, so `totals` has the shape `[slots, spans, columns]`.
-    pub fn weigh(
-        &self,
-        work: &mut Work,
-        [slab, multiplicities, totals]: [&Buffer; 3],
-        [slots, samples, rows, span]: [usize; 4],
-        [first, width, columns]: [usize; 3],
-    ) {
+    /// Weights the rows of a slab by each slot's multiplicities. `totals` has the shape `[slots, spans, columns]`.
+    pub fn weigh(&self, work: &mut Work, [slab, multiplicities, totals]: [&Buffer; 3], shape: SlabShape) {
+        let (SlabShape { slots, samples, rows, first, width, columns }, span) = (shape, PRODUCT_SPAN);
         let result = Strides { first: word(first), ..strides(columns, 1, 1, 0) };
         let slab = Side { values: slab, count: width, operand: strides(span * width, 1, 1, width), result };
         let result = strides(0, 1, rows.div_ceil(span) * columns, 0);
