@@ -232,7 +232,7 @@ fn a_tall_matrix_equals_brute_force_in_any_batch() {
     let desk = Desk::new();
     for modulus in [2, 19] {
         let matrix = bare_matrix(&desk, [17_000, 3], |i, k| [i * i % 23, i * 7 % 31, i / 5000][k as usize] % modulus);
-        for samples in [100, 4500] {
+        for samples in [100, 4500, 20_000] {
             check_in_any_batch(&case(&format!("samples = {samples}; levels = [0.3]; {matrix}")));
         }
     }

@@ -20,7 +20,7 @@ struct Strip([f32; WIDTH]);
 /// Z for every trial and candidate. All the trials pass over one strip of one block while it is in cache.
 pub fn discrepancies(job: &FieldJob, matrix: &Matrix, errors: &[f32], draws: &[FieldDraw]) -> Vec<f32> {
     let (rows, columns) = (matrix.rows(), matrix.columns);
-    let entries = Entries::of(job.source.samples(), rows, columns.div_ceil(WIDTH));
+    let entries = Entries::of(job.source.samples(), rows);
     let (blocks, block_rows) = (terms::blocks(job, rows, entries, draws), entries.block_rows());
     let mut totals = vec![Strip([0.0; WIDTH]); columns.div_ceil(WIDTH) * draws.len()];
     let (mut table, band) = (vec![Strip([0.0; WIDTH]); MOST_ENTRIES], (BAND_ROWS / block_rows).max(1));

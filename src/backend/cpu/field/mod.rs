@@ -3,6 +3,7 @@
 mod bits;
 mod losses;
 mod net;
+mod product;
 mod reduce;
 mod stages;
 mod terms;
@@ -80,9 +81,12 @@ impl FieldKernel for CpuField<'_> {
                     self.field.extend((0..errors.len()).map(total));
                 }
             }
-            Source::Losses { losses, errors, .. } => {
+            Source::Losses { losses, errors, samples } => {
                 self.field = match losses.bits() {
                     Some(runs) => bits::discrepancies(job, runs, losses.examples(), errors, draws),
+                    None if product::suits(&losses.matrix, *samples) => {
+                        product::discrepancies(job, &losses.matrix, errors, draws)
+                    }
                     None => losses::discrepancies(job, &losses.matrix, errors, draws),
                 }
             }

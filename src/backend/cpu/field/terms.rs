@@ -25,11 +25,10 @@ pub enum Entries {
 }
 
 impl Entries {
-    /// Triples take longer to list, which pays if several strips of columns share the lists.
-    pub fn of(samples: usize, rows: usize, strips: usize) -> Self {
+    pub fn of(samples: usize, rows: usize) -> Self {
         match (samples + rows / 4) / rows {
-            usual @ 1.. if strips > 1 => Self::Triples { usual: usual as i32 },
-            _ => Self::Rows((48 * rows / samples).clamp(96, MOST_ENTRIES)),
+            0 => Self::Rows((48 * rows / samples).clamp(96, MOST_ENTRIES)),
+            usual => Self::Triples { usual: usual as i32 },
         }
     }
 
