@@ -10,7 +10,7 @@ use fearless_simd::prelude::*;
 /// Columns whose sums are kept in registers.
 const WIDTH: usize = 64;
 /// Rows that are taken before going on to the next columns, so that the trials' totals and terms stay in cache.
-const BAND_ROWS: usize = 512;
+const BAND_ROWS: usize = 192;
 
 /// Part of a row. It starts a cache line, so that no load straddles two.
 #[derive(Clone, Copy)]
