@@ -207,8 +207,8 @@ fn sweeps_and_pulls_equal_their_definitions() {
 }
 
 #[test]
-fn sweeps_over_a_table_equal_brute_force() {
-    use crate::kernel::classifier::{Sweep, SweepHead};
+fn sweeps_and_pulls_over_a_table_equal_brute_force() {
+    use crate::kernel::classifier::{Pull, PullHead, Sweep, SweepHead};
     use crate::math::quadrature::Scatter;
     let (rows, scatter) = (2500, Scatter::new(6));
     // On the coarse lattice, many rows share a key.
@@ -247,6 +247,13 @@ fn sweeps_over_a_table_equal_brute_force() {
             };
             let (best, fewest) =
                 (all.iter().map(score).fold(f64::MIN, f64::max), all.iter().map(|gap| gap.0 as i32).min().unwrap());
+            let add = |gain: f64, sum: Vec<f64>, z: &Vec<f64>| {
+                moved(&sum, gain * (1.0 + (dot(z, &w) / 0.2).powi(2)).powi(-2), z)
+            };
+            let of_drawn = drawn.iter().fold(vec![0.0; 3], |sum, &row| add(1.0, sum, &points[row]));
+            let pulled = points.iter().fold(of_drawn, |sum, z| add(-0.5, sum, z));
+            let head = PullHead { slot: 0, bandwidth: 0.2, expected: 0.5 };
+            let pull = [Pull { head, weight: crate::math::to_f32(&w) }];
             let sweep = [Sweep { head: SweepHead::default(), vectors: crate::math::to_f32(&[w, g].concat()) }];
             for backend in backends() {
                 let kernels = backend.classifier(job.clone()).unwrap();
@@ -255,6 +262,7 @@ fn sweeps_over_a_table_equal_brute_force() {
                 let found = kernel.sweep(&job.scoring, &sweep).unwrap()[0];
                 assert!((f64::from(found.score) - best).abs() < 1e-4, "{}: {found:?} against {best}", backend.name());
                 assert_eq!(kernel.sweep(&Scoring::fit(samples, 0.0), &sweep).unwrap()[0].count, fewest);
+                assert!(crate::math::distance(&to_f64(&kernel.pull(&pull).unwrap()), &pulled) < 1e-3);
             }
         }
     }

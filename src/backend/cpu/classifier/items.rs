@@ -2,7 +2,7 @@
 
 use super::Sample;
 use crate::kernel::classifier::ClassifierJob;
-use crate::math::lanes::{Column, Floats, load, splat};
+use crate::math::lanes::Column;
 use fearless_simd::prelude::*;
 
 /// The columns of z, the vector that points to an item's right side, before its label's sign. A drawn sample s has
@@ -17,12 +17,36 @@ pub fn on_columns(job: &ClassifierJob, w: &[f32]) -> (f32, Vec<f32>) {
     if job.table.is_some() { (0.0, w.to_vec()) } else { (w[0], w[1..].iter().map(|w| -w).collect()) }
 }
 
+/// N vectors of a column, from the `first` item on.
 #[inline(always)]
-pub fn signs<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, group: usize) -> Floats<S> {
-    if job.is_noisy() { load(simd, &sample.columns[job.model.dim][group]) } else { splat(simd, 1.0) }
+pub fn vectors<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
+    simd: S,
+    column: &Column,
+    first: usize,
+) -> [V; N] {
+    let (values, mut vectors) = (&column.as_flattened()[first..][..N * V::LEN], [V::splat(simd, 0.0); N]);
+    for (vector, values) in vectors.iter_mut().zip(values.chunks_exact(V::LEN)) {
+        *vector = V::from_slice(simd, values);
+    }
+    vectors
 }
 
 #[inline(always)]
-pub fn multiplicities<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, group: usize) -> Floats<S> {
-    if job.table.is_some() { load(simd, &sample.columns[0][group]) } else { splat(simd, 1.0) }
+pub fn signs<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
+    simd: S,
+    job: &ClassifierJob,
+    sample: &Sample,
+    first: usize,
+) -> [V; N] {
+    if job.is_noisy() { vectors(simd, &sample.columns[job.model.dim], first) } else { [V::splat(simd, 1.0); N] }
+}
+
+#[inline(always)]
+pub fn multiplicities<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
+    simd: S,
+    job: &ClassifierJob,
+    sample: &Sample,
+    first: usize,
+) -> [V; N] {
+    if job.table.is_some() { vectors(simd, &sample.columns[0], first) } else { [V::splat(simd, 1.0); N] }
 }

@@ -10,6 +10,7 @@ mod pull;
 mod rows;
 mod scoring;
 mod sieve;
+mod sort;
 mod strips;
 mod sweep;
 

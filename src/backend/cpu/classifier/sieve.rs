@@ -4,13 +4,16 @@
 //! and a bucket whose bound is below some start's score cannot hold the best gap.
 
 use super::scoring;
+use super::sort::sort;
 use crate::kernel::NO_SCORE;
 use crate::kernel::classifier::Scoring;
-use crate::math::lanes::{Column, Floats, Ints, LANES, inlined, load, splat};
+use crate::math::lanes::{Column, Floats, Ints, LANES, inlined, load, ramp, splat};
 use fearless_simd::prelude::*;
 
 /// The events that a bucket holds on average.
 const CROWD: usize = 12;
+/// The slots that a kept bucket is sorted into. A power of two, so that scaling a key by it rounds nothing.
+const SLOTS: usize = 32;
 /// A shorter table is sorted whole.
 pub const FEWEST_ROWS: usize = 256;
 
@@ -23,9 +26,9 @@ pub struct Sieve {
     /// The errors of the sample and of the population where each bucket starts.
     starts: [Vec<i32>; 2],
     bounds: Column,
-    /// By place.
-    is_kept: Vec<bool>,
-    items: Vec<u32>,
+    /// Each bucket's number among those that are kept, from 1, or else 0.
+    ranks: Vec<u32>,
+    items: Vec<i32>,
 }
 
 impl Sieve {
@@ -51,15 +54,18 @@ impl Sieve {
             let bucket: Ints<S> = (load(simd, keys) * buckets as f32).min((buckets - 1) as f32).to_int();
             *places = (bucket + bucket - (load(simd, changes).bitcast::<Ints<S>>() >> 31)).to_array();
         }
+        // The last group's padding goes to a place of its own, which is then dropped.
+        self.places.as_flattened_mut()[rows..].fill(2 * buckets as i32);
         self.tallies.clear();
-        self.tallies.resize(2 * buckets, 0);
+        self.tallies.resize(2 * buckets + 1, 0);
         let tallies = &mut self.tallies[..];
-        for (places, changes) in self.places.as_flattened()[..rows].chunks(LANES).zip(changes) {
+        for (places, changes) in self.places.iter().zip(changes) {
             let samples: Ints<S> = (load(simd, changes).abs() - 1.0).to_int();
             for (&place, samples) in places.iter().zip(samples.to_array()) {
-                tallies[place as usize] += (samples as u64) << 32 | 1;
+                tallies[place as usize] += u64::from(samples as u32) << 32 | 1;
             }
         }
+        self.tallies.pop();
         let halves = |tally: u64| [(tally >> 32) as i32, tally as i32];
         // What turns right along the path is wrong at its start.
         let mut errors = halves(self.tallies[1..].iter().step_by(2).sum());
@@ -109,27 +115,53 @@ impl Sieve {
         best.reduce_max()
     }
 
-    /// The events of the buckets that may reach `score`, and of their neighbours, whose keys end the outermost gaps.
-    pub fn keep(&mut self, score: f32, keys: &[f32], kept: &mut Vec<(f32, u32)>) {
+    /// Ranks the buckets that may reach `score`, and their neighbours, whose keys end the outermost gaps. Returns how
+    /// many they are, and a bit for each stretch of 2^`shift` places that holds any.
+    fn rank(&mut self, score: f32, shift: u32) -> (usize, i32) {
         // Rounding must not rule out the bucket that the score came from.
         let (least, tallies) = (score - 1e-4 * score.abs().max(1.0), self.tallies.as_chunks::<2>().0);
-        self.is_kept.clear();
-        self.is_kept.resize(2 * tallies.len(), false);
-        let (is_kept, mut earlier) = (self.is_kept.as_chunks_mut::<2>().0, None);
-        for (bucket, &bound) in self.bounds.as_flattened().iter().enumerate().filter(|b| tallies[b.0] != [0, 0]) {
-            let (before, was_live) = earlier.replace((bucket, bound >= least)).unwrap_or((bucket, false));
-            is_kept[before] = [is_kept[before][0] || bound >= least; 2];
-            is_kept[bucket] = [bound >= least || was_live; 2];
+        let (bounds, has_events) = (self.bounds.as_flattened(), |bucket: &usize| tallies[*bucket] != [0, 0]);
+        self.ranks.clear();
+        self.ranks.resize(tallies.len() + 1, 0);
+        let (mut kept, mut stretches) = (0, 0);
+        for live in (0..bounds.len()).filter(|&bucket| bounds[bucket] >= least).filter(has_events) {
+            let near = [(0..live).rfind(has_events), Some(live), (live + 1..tallies.len()).find(has_events)];
+            for bucket in near.into_iter().flatten() {
+                if self.ranks[bucket] == 0 {
+                    kept += 1;
+                    (self.ranks[bucket], stretches) = (kept, stretches | 1 << ((2 * bucket) >> shift));
+                }
+            }
         }
-        let (is_kept, mut len) = (&self.is_kept[..], 0);
+        (kept as usize, stretches)
+    }
+
+    /// Sorts the events that may end a gap as good as `score`.
+    #[inline(always)]
+    pub fn keep<S: Simd>(&mut self, simd: S, score: f32, keys: &[f32], sorted: &mut Vec<(f32, u32)>) {
+        let buckets = self.tallies.len() / 2;
+        let shift = (buckets + 1).div_ceil(32).next_power_of_two().ilog2() + 1;
+        let (kept, stretches) = self.rank(score, shift);
+        self.items.resize(self.places.len() * LANES, 0);
+        let (items, ranks, places) = (&mut self.items[..], &self.ranks[..], self.places.as_flattened());
+        // Whole vectors are sifted by their stretch, and only what passes by its bucket.
+        let (stretches, mut group, mut passed) = (Ints::splat(simd, stretches), ramp(simd).to_int::<Ints<S>>(), 0);
+        for &places in &self.places {
+            let passes = ((stretches >> (Ints::load_array(simd, places) >> shift)) & 1).simd_eq(1);
+            group.compress(passes).store_slice(&mut items[passed..][..LANES]);
+            (group, passed) = (group + LANES as i32, passed + passes.to_bitmask().count_ones() as usize);
+        }
         // Without a branch, which would be mispredicted for every event that is kept.
-        self.items.resize(keys.len() + 1, 0);
-        let items = &mut self.items[..];
-        for (&place, item) in self.places.as_flattened()[..keys.len()].iter().zip(0..) {
+        let mut len = 0;
+        for index in 0..passed {
+            let item = items[index];
             items[len] = item;
-            len += usize::from(is_kept[place as usize]);
+            len += usize::from(ranks[places[item as usize] as usize / 2] > 0);
         }
-        kept.clear();
-        kept.extend(items[..len].iter().map(|&item| (keys[item as usize], item)));
+        let slot = |key: f32| {
+            let fine = ((key * (SLOTS * buckets) as f32) as usize).min(SLOTS * buckets - 1);
+            ranks[fine / SLOTS] as usize * SLOTS + fine % SLOTS
+        };
+        sort(items[..len].iter().map(|&item| (keys[item as usize], item as u32)), SLOTS * (kept + 1), slot, sorted);
     }
 }

@@ -1,8 +1,8 @@
 //! Exact sweeps along one path.
 
-use super::items::{self, multiplicities, signs};
 use super::sieve::{self, Sieve};
-use super::{Sample, scoring};
+use super::sort::sort;
+use super::{Sample, items, scoring};
 use crate::kernel::NO_SCORE;
 use crate::kernel::classifier::*;
 use crate::math::lanes::{self, Column, Floats, Ints, LANES, load, splat};
@@ -42,10 +42,11 @@ fn cross_circle<S: Simd, const N: usize>(
             (now[i], next[i]) = (load(simd, x).mul_add(w, now[i]), load(simd, x).mul_add(g, next[i]));
         }
     }
+    let multiplicities: [Floats<S>; N] = items::multiplicities(simd, job, sample, first * LANES);
+    let signs: [Floats<S>; N] = items::signs(simd, job, sample, first * LANES);
     for (i, change) in events.changes[first..first + N].iter_mut().enumerate() {
-        let (now, size) =
-            (now[i].abs().max(1e-20).copysign(now[i]), multiplicities(simd, job, sample, first + i) + 1.0);
-        (next[i], *change) = (-next[i] / now, size.copysign(now * signs(simd, job, sample, first + i)).to_array());
+        let now = now[i].abs().max(1e-20).copysign(now[i]);
+        (next[i], *change) = (-next[i] / now, (multiplicities[i] + 1.0).copysign(now * signs[i]).to_array());
     }
     for (key, turn) in events.keys[first..].iter_mut().zip(lanes::acot_pi_each(next)) {
         *key = turn.to_array();
@@ -79,37 +80,6 @@ fn find_events<S: Simd>(simd: S, job: &ClassifierJob, sample: &Sample, request: 
                 .select(load(simd, key), splat(simd, NEVER))
                 .to_array();
         }
-    }
-}
-
-/// Sorts the events by key: by counting into about one bucket each, then within the buckets.
-fn sort(events: &mut Events, len: usize) {
-    let keys = &events.keys.as_flattened()[..len];
-    let all = keys.iter().zip(0..).filter(|event| *event.0 < NEVER);
-    let (mut ends, bucket) = (vec![0u32; len + 2], |key: f32| ((key * len as f32) as usize).min(len));
-    all.clone().for_each(|(&key, _)| ends[bucket(key) + 1] += 1);
-    let crowded = ends.iter().any(|&count| count > 32);
-    (0..=len).for_each(|index| ends[index + 1] += ends[index]);
-    let sorted = &mut events.sorted;
-    sorted.resize(ends[len + 1] as usize, (0.0, 0));
-    for (&key, item) in all {
-        let end = &mut ends[bucket(key)];
-        sorted[*end as usize] = (key, item);
-        *end += 1;
-    }
-    if crowded {
-        sorted
-            .chunk_by_mut(|a, b| bucket(a.0) == bucket(b.0))
-            .for_each(|bucket| bucket.sort_unstable_by(|a, b| a.0.total_cmp(&b.0)));
-        return;
-    }
-    for next in 1..sorted.len() {
-        let (event, mut place) = (sorted[next], next);
-        while place > 0 && sorted[place - 1].0 > event.0 {
-            sorted[place] = sorted[place - 1];
-            place -= 1;
-        }
-        sorted[place] = event;
     }
 }
 
@@ -274,9 +244,7 @@ pub fn sweep<S: Simd>(
         find_events(simd, job, sample, request, events);
         if job.table.is_some() && job.model.dim > 1 && sample.len >= sieve::FEWEST_ROWS {
             let score = events.sieve.count(simd, rule, &events.keys, &events.changes, sample.len);
-            events.sieve.keep(score, &events.keys.as_flattened()[..sample.len], &mut events.sorted);
-            // Keys are not negative, so their bits are in order too.
-            events.sorted.sort_unstable_by_key(|event| event.0.to_bits());
+            events.sieve.keep(simd, score, &events.keys.as_flattened()[..sample.len], &mut events.sorted);
             events.path.clear();
             count::<true>(events.sieve.first_errors(), events);
             let best = best_point::<S, true>(simd, task, events);
@@ -285,7 +253,9 @@ pub fn sweep<S: Simd>(
                 return best;
             }
         }
-        sort(events, sample.len);
+        let len = sample.len;
+        let all = events.keys.as_flattened()[..len].iter().copied().zip(0..).filter(|event| event.0 < NEVER);
+        sort(all, len + 1, |key| ((key * len as f32) as usize).min(len), &mut events.sorted);
         events.path.clone_from(&request.vectors);
         count::<false>(first_errors(simd, &events.changes, sample.len), events);
     } else if events.is_stale {

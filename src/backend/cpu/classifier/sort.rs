@@ -1,0 +1,37 @@
+//! Sorts keys whose spread is roughly known.
+
+/// Counts keys and their items into `slots`, about one to each, then sorts within those. `slot` never falls as keys rise.
+pub fn sort(
+    events: impl Iterator<Item = (f32, u32)> + Clone,
+    slots: usize,
+    slot: impl Fn(f32) -> usize,
+    sorted: &mut Vec<(f32, u32)>,
+) {
+    let mut ends = vec![0u32; slots + 1];
+    events.clone().for_each(|(key, _)| ends[slot(key) + 1] += 1);
+    let (is_crowded, mut total) = (ends.iter().fold(false, |any, &count| any | (count > 32)), 0);
+    for end in &mut ends {
+        total += *end;
+        *end = total;
+    }
+    sorted.resize(total as usize, (0.0, 0));
+    for (key, item) in events {
+        let end = &mut ends[slot(key)];
+        sorted[*end as usize] = (key, item);
+        *end += 1;
+    }
+    if is_crowded {
+        sorted
+            .chunk_by_mut(|a, b| slot(a.0) == slot(b.0))
+            .for_each(|crowd| crowd.sort_unstable_by(|a, b| a.0.total_cmp(&b.0)));
+        return;
+    }
+    for next in 1..sorted.len() {
+        let (event, mut place) = (sorted[next], next);
+        while place > 0 && sorted[place - 1].0 > event.0 {
+            sorted[place] = sorted[place - 1];
+            place -= 1;
+        }
+        sorted[place] = event;
+    }
+}
