@@ -7,6 +7,7 @@ use crate::math::matrix::Matrix;
 use crate::math::to_f32;
 use crate::model::{Activation, Labels, Net, Points, Shape};
 use crate::rng::pick_row;
+use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 use std::ops::Range;
@@ -67,7 +68,7 @@ pub fn excess_losses(shape: &Shape, set: &Points, weights: &Matrix, errors: &[f3
             let block = first..set.labels.len().min(first + BLOCK);
             let samples = (set.len.min(block.end * LANES) - first * LANES) as f32;
             if separable {
-                factors.resize(side * block.len(), [0.0; LANES]);
+                factors.resize(side * block.len().next_multiple_of(2), [0.0; LANES]);
                 vectorized!(simd => sum_separably(simd, gain, set, block, weights, points.start, &mut factors, &mut sums));
             } else {
                 vectorized!(simd => sum_directly(simd, shape, set, block, weights, points.start, &mut sums));
@@ -127,14 +128,16 @@ fn sum_separably<S: Simd>(
     factors: &mut [[f32; LANES]],
     sums: &mut [f32],
 ) {
-    let (last, side) = (set.inputs.len() - 1, factors.len() / block.len());
-    for (point, factors) in factors.chunks_mut(block.len()).enumerate() {
+    // The inner loop takes two groups at a time.
+    let (last, groups) = (set.inputs.len() - 1, block.len().next_multiple_of(2));
+    let side = factors.len() / groups;
+    for (point, factors) in factors.chunks_mut(groups).enumerate() {
         for (factor, x) in factors.iter_mut().zip(&set.inputs[last][block.clone()]) {
             *factor = lanes::exp(load(simd, x) * (-gain * weights.row(point)[last])).to_array();
         }
     }
     // Padding gets a factor of 0 and a target of 1, and so no loss.
-    let (mut shared, mut targets) = ([[0.0; LANES]; BLOCK], [[0.0; LANES]; BLOCK]);
+    let (mut shared, mut targets) = ([[0.0; LANES]; BLOCK], [[1.0; LANES]; BLOCK]);
     for (target, group) in targets.iter_mut().zip(block.clone()) {
         let label = (load(simd, &set.labels[group]) + (gain - 1.0)) / gain;
         *target = load(simd, &set.masses[group]).simd_gt(0.0).select(label, splat(simd, 1.0)).to_array();
@@ -147,11 +150,12 @@ fn sum_separably<S: Simd>(
             }
             *shared = (lanes::exp(sum) * load(simd, &set.masses[group])).to_array();
         }
-        for (total, factors) in sums.iter_mut().zip(factors.chunks(block.len())) {
-            let (mut sum, mut other) = (splat(simd, 0.0), splat(simd, 0.0));
-            for ((factor, shared), target) in factors.iter().zip(&shared).zip(&targets) {
-                let residual =
-                    splat(simd, 1.0) / load(simd, factor).mul_add(load(simd, shared), 1.0) - load(simd, target);
+        let [shared, targets] = [&shared, &targets].map(|groups| groups.as_flattened().as_chunks::<16>().0);
+        for (total, factors) in sums.iter_mut().zip(factors.chunks(groups)) {
+            let (mut sum, mut other) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 0.0));
+            for ((&factor, &shared), &target) in factors.as_flattened().as_chunks().0.iter().zip(shared).zip(targets) {
+                let divisor = f32x16::load_array(simd, factor).mul_add(f32x16::load_array(simd, shared), 1.0);
+                let residual = f32x16::splat(simd, 1.0) / divisor - f32x16::load_array(simd, target);
                 (sum, other) = (other, residual.mul_add(residual, sum));
             }
             *total = gain * gain * (sum + other).reduce_sum();
