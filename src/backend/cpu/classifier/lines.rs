@@ -161,40 +161,35 @@ impl<'a> Scanner<'a> {
         [bins, t, t.mul_add(head.slope, head.offset).max(0.0)]
     }
 
-    /// The highest and the lowest Z on part of a line.
-    ///
-    /// With `ACROSS`, `counts` are a whole line's changes, and each lane holds one eighth of the line in turn. Their
-    /// running totals then need no shuffles.
+    /// The errors that are expected at a line's first bin, and what each further bin adds, until they are held to 0.
     #[inline(always)]
-    pub fn extremes<S: Simd, const ACROSS: bool>(
-        &self,
-        simd: S,
-        line: usize,
-        first_group: usize,
-        counts: &Counts,
-    ) -> (f32, f32) {
-        let (head, scoring) = (&self.lines.heads[line], &self.job.scoring);
-        let per_bin = head.slope * scoring.samples / self.lines.steps;
-        let (at_first, last) =
-            (head.offset.mul_add(scoring.samples, head.first * per_bin), (self.lines.bins - 1) as f32);
-        let mut bins =
-            if ACROSS { ramp(simd) * counts.len() as f32 } else { ramp(simd) + (first_group * LANES) as f32 };
-        let (mut high, mut low, mut total) = (splat(simd, NO_SCORE), splat(simd, -NO_SCORE), Ints::splat(simd, 0));
+    pub fn expected(&self, line: usize) -> (f32, f32) {
+        let (head, samples) = (&self.lines.heads[line], self.job.scoring.samples);
+        let per_bin = head.slope * samples / self.lines.steps;
+        (head.offset.mul_add(samples, head.first * per_bin), per_bin)
+    }
+
+    /// The highest and the lowest Z on part of a line.
+    #[inline(always)]
+    pub fn extremes<S: Simd>(&self, simd: S, line: usize, first_group: usize, counts: &Counts) -> (f32, f32) {
+        let ((at_first, per_bin), last) = (self.expected(line), (self.lines.bins - 1) as f32);
+        let mut bins = ramp(simd) + (first_group * LANES) as f32;
+        let (mut high, mut low) = (splat(simd, NO_SCORE), splat(simd, -NO_SCORE));
         for group in counts {
-            total = if ACROSS { total + Ints::load_array(simd, *group) } else { Ints::load_array(simd, *group) };
-            let excess = total.to_float::<Floats<S>>() - bins.min(last).mul_add(per_bin, at_first).max(0.0);
-            (high, low) = (high.max(excess), low.min(excess));
-            bins += if ACROSS { 1.0 } else { LANES as f32 };
+            let expected = bins.min(last).mul_add(per_bin, at_first).max(0.0);
+            let excess = Ints::load_array(simd, *group).to_float::<Floats<S>>() - expected;
+            (high, low, bins) = (high.max(excess), low.min(excess), bins + LANES as f32);
         }
-        let before: Floats<S> = if ACROSS { (prefix(total) - total).to_float() } else { splat(simd, 0.0) };
-        ((high + before).reduce_max() * scoring.per_root, (low + before).reduce_min() * scoring.per_root)
+        (high.reduce_max() * self.job.scoring.per_root, low.reduce_min() * self.job.scoring.per_root)
     }
 
     /// The best score of Z from `low` to `high`.
     #[inline(always)]
     pub fn sided(&self, high: f32, low: f32) -> f32 {
         let counted = |side: u32, score: f32| if side != 0 { score } else { NO_SCORE };
-        counted(self.job.scoring.upper, high).max(counted(self.job.scoring.lower, -low))
+        let (high, low) = (counted(self.job.scoring.upper, high), counted(self.job.scoring.lower, -low));
+        // `max` would spend time on NaN.
+        if high > low { high } else { low }
     }
 
     /// Whether Z from `low` to `high` could change the scan, with room for rounding.
@@ -206,7 +201,7 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     pub fn visit<S: Simd>(&mut self, simd: S, line: usize, first_group: usize, counts: &Counts) {
         let (high, low) = if self.job.scoring.goal == RAW {
-            self.extremes::<S, false>(simd, line, first_group, counts)
+            self.extremes(simd, line, first_group, counts)
         } else {
             (f32::MAX, f32::MIN)
         };
