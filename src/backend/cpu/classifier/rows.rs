@@ -147,7 +147,7 @@ pub fn scan<S: Simd>(simd: S, scanner: &mut Scanner, sample: &Sample, rows: usiz
         let (best_histogram, counts) = rest.split_at_mut(len);
         // A first look at a few rows finds a score to beat, which lets the second pass over more of them.
         let first_stride =
-            (is_plain && rows >= 256 && rows * lines.bins > 32 * scratch.sorted.len()).then(|| rows / 16);
+            (is_plain && rows >= 256 && rows * lines.bins > 32 * scratch.sorted.len()).then_some(rows / 16);
         for stride in first_stride.into_iter().chain([1]) {
             histogram.fill(0);
             let (mut added, mut first_bin, mut high, mut low, mut slope) =

@@ -87,14 +87,12 @@ fn centre(losses: &[f32], errors: &[f32], strip: &mut Strip) {
 #[inline(always)]
 fn combine<S: Simd>(simd: S, table: &mut [Strip]) {
     let table = &mut table.as_chunks_mut::<LANES>().0[..14];
-    for triple in 0..LANES {
-        for first in (0..WIDTH).step_by(16) {
-            for (row, earlier) in [(3, 1), (9, 1), (9, 2), (9, 3), (9, 4)] {
-                let own = f32x16::from_slice(simd, &table[row][triple].0[first..][..16]);
-                let other = f32x16::from_slice(simd, &table[earlier][triple].0[first..][..16]);
-                (own + other).store_slice(&mut table[row + earlier][triple].0[first..][..16]);
-                (own - other).store_slice(&mut table[row - earlier][triple].0[first..][..16]);
-            }
+    for (triple, first) in (0..LANES * WIDTH).step_by(16).map(|place| (place / WIDTH, place % WIDTH)) {
+        for (row, earlier) in [(3, 1), (9, 1), (9, 2), (9, 3), (9, 4)] {
+            let own = f32x16::from_slice(simd, &table[row][triple].0[first..][..16]);
+            let other = f32x16::from_slice(simd, &table[earlier][triple].0[first..][..16]);
+            (own + other).store_slice(&mut table[row + earlier][triple].0[first..][..16]);
+            (own - other).store_slice(&mut table[row - earlier][triple].0[first..][..16]);
         }
     }
 }
