@@ -4,7 +4,7 @@
     compare.py headline   the three workloads, and the continuum search
     compare.py sizes      the same against Numba, from 100 to a million samples and 64 to 4096 points an axis
     compare.py data       loss matrices and tables, against NumPy
-    compare.py gpu        every kernel against the CPU, then the workloads and loss matrices against JAX on the same card
+    compare.py gpu        every kernel against the CPU, then workloads and loss matrices against JAX on the card
 
 It needs a built binary and the packages in benches/requirements.txt, and no network.
 """
