@@ -19,7 +19,8 @@ pub fn discrepancies(job: &FieldJob, matrix: &Matrix, errors: &[f32], draws: &[F
         count_rows(&job.key, draw.trial, samples, counts);
     }
     // Centred rows sum to 0, so the mean count can be taken off, which keeps sums over sorted rows from drifting.
-    let (mean_count, errors) = ((samples as f64 / rows as f64) as f32, errors.repeat(BLOCK_ROWS.min(rows)));
+    let (whole, fraction) = ((samples / rows) as i32, (samples % rows) as f32 / rows as f32);
+    let errors = errors.repeat(BLOCK_ROWS.min(rows));
     let [mut totals, mut sums] = [(); 2].map(|()| vec![0.0; draws.len() * columns]);
     let (mut centred, mut excesses) = (Vec::new(), Vec::new());
     for (first, block) in (0..).step_by(BLOCK_ROWS).zip(matrix.values.chunks(BLOCK_ROWS * columns)) {
@@ -28,7 +29,7 @@ pub fn discrepancies(job: &FieldJob, matrix: &Matrix, errors: &[f32], draws: &[F
         centred.extend(block.iter().zip(&errors).map(|(loss, error)| loss - error));
         excesses.clear();
         for counts in counts.chunks(rows) {
-            excesses.extend(counts[first..][..len].iter().map(|&count| count as i32 as f32 - mean_count));
+            excesses.extend(counts[first..][..len].iter().map(|&count| (count as i32 - whole) as f32 - fraction));
         }
         product([draws.len(), len, columns], &excesses, (&centred, [columns, 1]), (&mut sums, [columns, 1]));
         totals.iter_mut().zip(&sums).for_each(|(total, sum)| *total += sum);
