@@ -31,22 +31,22 @@ pub fn vectors<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
     vectors
 }
 
+/// The same of a column that may be absent, and is then all ones.
 #[inline(always)]
-pub fn signs<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
+pub fn vectors_or_ones<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
     simd: S,
-    job: &ClassifierJob,
-    sample: &Sample,
+    column: Option<&Column>,
     first: usize,
 ) -> [V; N] {
-    if job.is_noisy() { vectors(simd, &sample.columns[job.model.dim], first) } else { [V::splat(simd, 1.0); N] }
+    if let Some(column) = column { vectors(simd, column, first) } else { [V::splat(simd, 1.0); N] }
 }
 
 #[inline(always)]
-pub fn multiplicities<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
-    simd: S,
-    job: &ClassifierJob,
-    sample: &Sample,
-    first: usize,
-) -> [V; N] {
-    if job.table.is_some() { vectors(simd, &sample.columns[0], first) } else { [V::splat(simd, 1.0); N] }
+pub fn signs<'a>(job: &ClassifierJob, sample: &'a Sample) -> Option<&'a Column> {
+    job.is_noisy().then(|| &sample.columns[job.model.dim])
+}
+
+#[inline(always)]
+pub fn multiplicities<'a>(job: &ClassifierJob, sample: &'a Sample) -> Option<&'a Column> {
+    job.table.is_some().then(|| &sample.columns[0])
 }

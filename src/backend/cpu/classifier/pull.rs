@@ -63,8 +63,8 @@ impl Puller<'_> {
                 squares[i] = if UNIT { one } else { x.mul_add(x, squares[i]) };
             }
         }
-        let mut shares: [V; N] = items::multiplicities(simd, job, sample, first);
-        let signs: [V; N] = items::signs(simd, job, sample, first);
+        let mut shares: [V; N] = items::vectors_or_ones(simd, items::multiplicities(job, sample), first);
+        let signs: [V; N] = items::vectors_or_ones(simd, items::signs(job, sample), first);
         for (i, share) in shares.iter_mut().enumerate() {
             let shrink = if UNIT { one } else { one / squares[i].sqrt() };
             let near = margins[i] * shrink * request.head.bandwidth.recip();

@@ -3,6 +3,7 @@
 use super::Sample;
 use super::geometry::BLOCK;
 use super::lines::{Scanner, Scratch, accumulate, for_bins, row_len};
+use super::sort::stack_up;
 use crate::kernel::NO_SCORE;
 use crate::kernel::classifier::{ClassifierJob, Lines, Pattern};
 use crate::math::lanes::{Ints, LANES, load};
@@ -83,10 +84,7 @@ fn sort_by_row<S: Simd>(
         },
     );
     entries[..kept].iter().for_each(|entry| ends[entry[0] as usize + 1] += 1);
-    ends.iter_mut().fold(0, |total, end| {
-        *end += total;
-        *end
-    });
+    stack_up(&mut ends);
     scratch.sorted.resize(kept, 0);
     for &[row, bin] in &entries[..kept] {
         scratch.sorted[ends[row as usize] as usize] = bin;

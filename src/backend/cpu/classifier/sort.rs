@@ -1,5 +1,16 @@
 //! Sorts keys whose spread is roughly known.
 
+/// Turns counts into running totals, and returns the last.
+#[inline(always)]
+pub fn stack_up(counts: &mut [u32]) -> u32 {
+    let mut total = 0;
+    for count in counts {
+        total += *count;
+        *count = total;
+    }
+    total
+}
+
 /// Counts keys and their items into `slots`, about one to each, then sorts within those. `slot` never falls as keys rise.
 pub fn sort(
     events: impl Iterator<Item = (f32, u32)> + Clone,
@@ -9,12 +20,8 @@ pub fn sort(
 ) {
     let mut ends = vec![0u32; slots + 1];
     events.clone().for_each(|(key, _)| ends[slot(key) + 1] += 1);
-    let (is_crowded, mut total) = (ends.iter().fold(false, |any, &count| any | (count > 32)), 0);
-    for end in &mut ends {
-        total += *end;
-        *end = total;
-    }
-    sorted.resize(total as usize, (0.0, 0));
+    let is_crowded = ends.iter().fold(false, |any, &count| any | (count > 32));
+    sorted.resize(stack_up(&mut ends) as usize, (0.0, 0));
     for (key, item) in events {
         let end = &mut ends[slot(key)];
         sorted[*end as usize] = (key, item);

@@ -42,8 +42,9 @@ fn cross_circle<S: Simd, const N: usize>(
             (now[i], next[i]) = (load(simd, x).mul_add(w, now[i]), load(simd, x).mul_add(g, next[i]));
         }
     }
-    let multiplicities: [Floats<S>; N] = items::multiplicities(simd, job, sample, first * LANES);
-    let signs: [Floats<S>; N] = items::signs(simd, job, sample, first * LANES);
+    let multiplicities: [Floats<S>; N] =
+        items::vectors_or_ones(simd, items::multiplicities(job, sample), first * LANES);
+    let signs: [Floats<S>; N] = items::vectors_or_ones(simd, items::signs(job, sample), first * LANES);
     for (i, change) in events.changes[first..first + N].iter_mut().enumerate() {
         let now = now[i].abs().max(1e-20).copysign(now[i]);
         (next[i], *change) = (-next[i] / now, (multiplicities[i] + 1.0).copysign(now * signs[i]).to_array());

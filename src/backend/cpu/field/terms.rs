@@ -38,7 +38,6 @@ impl Entries {
 }
 
 /// What a batch draws from one block of rows.
-#[derive(Clone, Default)]
 pub struct Block {
     /// One trial's, then the next's.
     pub terms: Vec<Term>,
